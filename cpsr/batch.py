@@ -1,0 +1,202 @@
+"""The flat arrays in which a batch of documents passes from stage to stage."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.documents import Document
+from cpsr.errors import DocumentError
+from cpsr.formats.offsets import Spans, read_spans
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array, kernel
+from cpsr.labels import label_kind
+from cpsr.names import Words, normalise, split_words
+from cpsr.ragged import Ragged, bounds_of, code_points
+from cpsr.tally import Tally
+
+_BATCH_MENTIONS = 2_000
+_CHARACTERS_A_MENTION = 200
+
+_pin, _label = attrgetter("pin"), attrgetter("label")
+
+
+class Admitted(NamedTuple):
+    """A document whose mentions have been checked."""
+
+    document: Document
+    spans: Spans
+    pins: dict[int, int]  # mention to entity
+
+
+def admit(document: Document, kb: KnowledgeBase) -> Admitted:
+    spans = read_spans(document)
+    pins = {}
+    if any(map(_pin, document.mentions)):
+        wanted = {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}
+        for mention, record in zip(wanted, kb.find(list(wanted.values())), strict=True):
+            if record is None:
+                problem = f"mention {mention} is pinned to a title or QID that the KB lacks"
+                raise DocumentError("unknown_pin", problem, document.id)
+            pins[mention] = record.number
+    return Admitted(document, spans, pins)
+
+
+def in_batches(documents: Iterable[Admitted]) -> Iterator[list[Admitted]]:
+    """Batches large enough to spread the fixed costs, and small enough to stay in the CPU's cache."""
+    batch, size = [], 0
+    for each in documents:
+        batch.append(each)
+        size += 1 + len(each.spans.names) + len(each.document.text or "") // _CHARACTERS_A_MENTION
+        if size >= _BATCH_MENTIONS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class Batch:
+    """The mentions of some documents, column by column."""
+
+    def __init__(self, admitted: Sequence[Admitted], kb: KnowledgeBase, tally: Tally) -> None:
+        self.tally = tally
+        self._admitted = admitted
+        self._folding = kb.arrays.folding
+        self.documents = [each.document for each in admitted]
+        mention_lists = [document.mentions for document in self.documents]
+        self.mention_bounds = bounds_of(mention_lists)
+        self.mentions = list(chain.from_iterable(mention_lists))
+        self.surfaces = list(chain.from_iterable([each.spans.names for each in admitted]))
+        self.labels = list(map(_label, self.mentions))
+        self.label_kinds = np.frombuffer(bytearray(map(label_kind, self.labels)), np.uint8)
+        self._characters = code_points(self.surfaces)
+        self.names = normalise(self._characters, self._folding)
+        self.pins = np.full(len(self.mentions), NO_ENTITY, np.int32)
+        for document, each in enumerate(admitted):
+            for mention, entity in each.pins.items():
+                self.pins[self.mention_bounds[document] + mention] = entity
+
+    @cached_property
+    def text(self) -> "Text":
+        texts = code_points([document.text or "" for document in self.documents])
+        starts = chain.from_iterable([each.spans.starts for each in self._admitted])
+        return Text(
+            split_words(texts, self._folding),
+            texts.bounds,
+            np.fromiter(starts, np.int64, len(self.mentions)),
+            self._characters.bounds,
+            split_words(self._characters, self._folding).stems,
+        )
+
+
+class Text(NamedTuple):
+    """The words of the documents and of their mentions, for methods that read them."""
+
+    words: Words
+    bounds: Array  # of each document's code points
+    mention_starts: Array  # within the document, or NOWHERE
+    mention_lengths: Array  # as bounds
+    mention_stems: Ragged
+
+
+# Mentions of one document that get one answer. Groups come as a Ragged, a list a document.
+GROUP = np.dtype(
+    [
+        ("first_mention", "i4"),
+        ("mentions", "i4"),
+        ("pin", "i4"),
+        ("label", "u1"),
+        ("case", "u1"),
+    ],
+    align=True,
+)
+
+
+class Groups(NamedTuple):
+    rows: Array
+    bounds: Array  # of each document's rows
+    of_mention: Array
+
+
+# The ways in which a name leads to an entity.
+OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE = range(5)
+ROUTE_COUNT = 5
+
+# An entity that a group may mean. Candidates come as a Ragged, a list a group.
+CANDIDATE = np.dtype(
+    [
+        ("entity", "i4"),
+        ("routes", "u2"),  # a bit for each route that found it
+        ("sources", "u2"),  # of its sense under the own name; see cpsr.kb.records
+        ("links", "u4"),  # with the own name as their anchor
+        ("case_links", "u4"),  # those that are also cased like the mention
+        ("variant_links", "u4"),  # the same, for the core name and the base form
+        ("variant_sources", "u2"),
+        ("longer_sources", "u2"),
+        ("longer_share", "f4"),  # its best prior under a longer name in the document
+        ("cosine", "f4"),  # of the name and the bare title, over 4-grams
+    ],
+    align=True,
+)
+
+
+class Sections(NamedTuple):
+    """Runs of groups that are linked together. Only a very long document has more than one."""
+
+    bounds: Array  # of each section's groups
+    documents: Array
+
+
+@kernel
+def split_into_sections(document_bounds: Array, cost_bounds: Array, limit: int) -> Sections:
+    """Cut each document's groups into even runs that cost about `limit` at most."""
+    bounds, documents = [0], [0][:0]
+    for document in range(len(document_bounds) - 1):
+        first, end = document_bounds[document], document_bounds[document + 1]
+        total = cost_bounds[end] - cost_bounds[first]
+        share = total / max(np.ceil(total / limit), 1)
+        for group in range(first + 1, end + 1):
+            is_full = total > limit and cost_bounds[group] - cost_bounds[bounds[-1]] >= share
+            if group == end or is_full:
+                bounds.append(group)
+                documents.append(document)
+    return Sections(np.array(bounds), np.array(documents))
+
+
+class Scores(NamedTuple):
+    """What a method makes of a batch."""
+
+    groups: Groups
+    candidates: Ragged
+    confidences: Array  # for each candidate; a group's answer is its first highest
+    steps: Array  # for each group, which of the method's `steps` decided it
+    iterations: Array  # for each document
+    exact: Array
+
+
+# What the graph says of one node. "Others" are the nodes of other groups with another entity.
+SUPPORT = np.dtype(
+    [
+        (name, "f4")
+        for name in [
+            "is_chosen",  # by a clique
+            "is_in_first_clique",
+            "is_group_taken",
+            "clique_support",  # relatedness to the others that cliques chose
+            "clique_edges",  # the share of those that it is related to at all
+            "strongest_edge",
+            "expected_support",  # relatedness to all others, by their local probability
+            "relative_support",  # as a share of the best in its group
+            "co_citation",  # the share of its in-links that it has in common with the others
+            "links_to_others",
+            "links_from_others",
+            "named_elsewhere",  # the same entity's highest probability in another group
+            "topic_coherence",
+            "others",
+        ]
+    ]
+)

@@ -1,0 +1,131 @@
+"""The `names` table: for each name, the entities that it can mean, and the evidence for each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from cpsr.build.corpus import Corpus
+from cpsr.build.runs import list_records, whole_runs
+from cpsr.build.titles import split_title
+from cpsr.build.writer import Writer
+from cpsr.kb import records
+from cpsr.kernels import Array, kernel
+from cpsr.names import ACRONYM, CASE_COUNT, SPACE, key_of, normalise
+from cpsr.ragged import Ragged, code_points
+
+# Parts of titles ("Tendulkar", "Chicago" for a club) are guesses: few are kept, of linked entities.
+_PARTS_A_NAME = 8
+_PART_MIN_IN_LINKS = 2
+_PART_MAX_WORDS = 4
+
+_SPELLINGS = {
+    records.TITLE: "SELECT entity, title FROM entities",
+    records.REDIRECT: """
+        SELECT entity, redirects.title FROM redirects JOIN entities ON entities.title = target
+    """,
+    records.ALIAS: "SELECT entity, unnest(aliases) FROM page_rows JOIN entities USING (title)",
+    # Only a line's first link is a sense; later ones belong to its description.
+    records.DISAMBIGUATION: """
+        WITH senses AS (
+            SELECT entity, title FROM links JOIN placed_pages USING (chunk, row)
+            WHERE disambiguation
+            QUALIFY first_word = min(first_word) OVER (PARTITION BY chunk, row, line)
+        )
+        SELECT entity, replace(title, ' (disambiguation)', '') FROM senses
+        UNION
+        SELECT entity, replace(redirects.title, ' (disambiguation)', '')
+        FROM senses JOIN redirects ON target = senses.title
+    """,
+}
+
+_SENSES = f"""
+    WITH
+        evidence AS (
+            SELECT key, entity, letter_case, 1 AS links, 0 AS sources FROM links
+            UNION ALL
+            SELECT key, entity, letter_case, 0, sources FROM spellings
+        ),
+        senses AS (
+            SELECT
+                key,
+                entity,
+                sum(links)::BIGINT AS total,
+                sum(if(letter_case = 0, links, 0))::BIGINT AS links_0,
+                sum(if(letter_case = 1, links, 0))::BIGINT AS links_1,
+                sum(if(letter_case = 2, links, 0))::BIGINT AS links_2,
+                bit_or(sources | CASE
+                    WHEN letter_case = {ACRONYM} THEN {records.AS_ACRONYM}
+                    WHEN letter_case < {CASE_COUNT} THEN {records.AS_WORD}
+                    ELSE 0
+                END) AS sources,
+                min(letter_case) = {CASE_COUNT} AS is_part
+            FROM evidence
+            WHERE key <> 0
+            GROUP BY key, entity
+        )
+    SELECT * FROM senses
+    QUALIFY row_number() OVER (PARTITION BY key, is_part ORDER BY total DESC, entity)
+        <= if(is_part, {_PARTS_A_NAME}, {records.MAX_CANDIDATES})
+    ORDER BY key, is_part, total DESC, entity
+"""
+
+
+def write_names(corpus: Corpus, folding: Array, writer: Writer) -> None:
+    corpus.sql.execute(
+        "CREATE TABLE spellings (key UBIGINT, entity INT, letter_case UTINYINT, sources INT)"
+    )
+    well_linked = corpus.count(f"entities WHERE in_links >= {_PART_MIN_IN_LINKS}")
+    for source, query in _SPELLINGS.items():
+        for rows in corpus.batches(query):
+            entities, spellings = rows[0].to_numpy(), rows[1].to_pylist()
+            names = normalise(code_points(spellings), folding)
+            _add(corpus, names.keys, entities, names.cases, source)
+            if source == records.TITLE:
+                _add_title_forms(corpus, entities, spellings, folding, well_linked)
+    senses = whole_runs(map(_senses, corpus.batches(_SENSES)))
+    writer.table("names", (record for run in senses for record in list_records(*run)))
+
+
+def _add_title_forms(
+    corpus: Corpus, entities: Array, titles: Sequence[str], folding: Array, well_linked: int
+) -> None:
+    bare, qualifiers = zip(*map(split_title, titles), strict=True)
+    names = normalise(code_points(bare), folding)
+    qualified = np.array(qualifiers, bool)
+    _add(corpus, names.keys * qualified, entities, names.cases, records.BARE_TITLE)
+    no_case = np.full(len(entities), CASE_COUNT, np.uint8)
+    sources = [records.TITLE_START, records.TITLE_END] * 2
+    for keys, source in zip(_part_keys(names.folded), sources, strict=True):
+        _add(corpus, keys * (entities < well_linked), entities, no_case, source)
+
+
+@kernel
+def _part_keys(names: Ragged) -> Array:
+    """Each name's first word, last word, all but the last and all but the first; 0 for none."""
+    keys = np.zeros((4, len(names.bounds) - 1), np.uint64)
+    for i in range(len(names.bounds) - 1):
+        name = names.values[names.bounds[i] : names.bounds[i + 1]]
+        spaces = np.flatnonzero(name == SPACE)
+        words = len(spaces) - 1
+        if 2 <= words <= _PART_MAX_WORDS:
+            keys[0, i] = key_of(name, 0, spaces[1])
+            keys[1, i] = key_of(name, spaces[-2], len(name))
+        if 3 <= words <= _PART_MAX_WORDS:
+            keys[2, i] = key_of(name, 0, spaces[-2])
+            keys[3, i] = key_of(name, spaces[1], len(name))
+    return keys
+
+
+def _add(corpus: Corpus, keys: Array, entities: Array, cases: Array, source: int) -> None:
+    columns = {"key": keys, "entity": entities, "letter_case": cases}
+    rows = pa.table({**columns, "sources": np.full(len(keys), source)}).filter(keys != 0)
+    corpus.sql.from_arrow(rows).insert_into("spellings")
+
+
+def _senses(rows: pa.RecordBatch) -> tuple[Array, Array]:
+    senses = np.empty(len(rows), records.SENSE)
+    senses["entity"], senses["sources"] = rows["entity"], rows["sources"]
+    for case in range(CASE_COUNT):
+        senses["links"][:, case] = rows[f"links_{case}"]
+    return rows["key"].to_numpy(), senses

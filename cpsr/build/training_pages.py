@@ -1,0 +1,31 @@
+"""The `training_pages` table: a sample of the corpus, with its links as gold mentions."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from cpsr.build.corpus import Corpus
+from cpsr.build.pages import Page
+from cpsr.build.writer import Writer
+from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH
+
+
+def write_training_pages(corpus: Corpus, writer: Writer) -> None:
+    writer.table("training_pages", _records(corpus))
+
+
+def _records(corpus: Corpus) -> Iterator[tuple[bytes, bytes]]:
+    rows = corpus.sql.execute("""
+        SELECT page, whole
+        FROM staged_pages JOIN placed_pages USING (chunk, row) SEMI JOIN training_pages USING (page)
+        WHERE whole IS NOT NULL ORDER BY page, whole
+    """).fetchall()
+    for order, (number, whole) in enumerate(rows):
+        page = msgspec.msgpack.decode(whole, type=Page)
+        mentions = [
+            {"start": link.start, "end": link.end, "gold": link.target}
+            for link in page.links
+            if link.end - link.start <= MAX_NAME_LENGTH
+        ]
+        document = {"id": number, "text": page.text, "mentions": mentions[:MAX_MENTIONS]}
+        yield order.to_bytes(4), msgspec.msgpack.encode(document)

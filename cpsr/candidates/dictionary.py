@@ -1,0 +1,110 @@
+"""Looking names up in the KB's dictionary."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
+from cpsr.candidates.base_forms import base_form_key
+from cpsr.candidates.groups import needs_candidates
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY
+from cpsr.kernels import Array, kernel, step, view
+from cpsr.names import ACRONYM, Names
+from cpsr.ragged import Ragged
+
+
+class Entries(NamedTuple):
+    """What the dictionary holds for each group's own name, core name and base form."""
+
+    senses: Ragged
+    lists: Array  # [group, route] to a list of `senses`
+
+
+def look_up(batch: Batch, groups: Groups, kb: KnowledgeBase, *, base_forms: bool) -> Entries:
+    keys, lists = _distinct_keys(groups.rows, batch.names, base_forms)
+    return Entries(kb.senses(keys), lists)
+
+
+@kernel
+def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array, Array]:
+    """The keys to read, and each route's place among them. The first key, 0, finds nothing."""
+    keys = np.zeros(3 * len(groups) + 1, np.uint64)
+    lists = np.zeros((len(groups), 3), np.int32)
+    table = np.zeros(2 * len(keys), np.int32)
+    wanted = np.zeros(3, np.uint64)
+    count = 1
+    for g, group in enumerate(groups):
+        if not needs_candidates(group):
+            continue
+        mention = group.first_mention
+        name = names.folded.values[names.folded.bounds[mention] : names.folded.bounds[mention + 1]]
+        wanted[OWN_NAME] = names.keys[mention]
+        wanted[CORE_NAME] = names.core_keys[mention]
+        wanted[BASE_FORM] = base_form_key(name, group.case) if base_forms else np.uint64(0)
+        for route, key in enumerate(wanted):
+            if key == 0 or (route == CORE_NAME and key == wanted[OWN_NAME]):
+                continue
+            slot = np.int64((key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32))
+            while table[slot] and keys[table[slot]] != key:
+                slot = (slot + 1) % len(table)
+            if not table[slot]:
+                table[slot], keys[count] = count, key
+                count += 1
+            lists[g, route] = table[slot]
+    return keys[:count], lists
+
+
+@view
+def senses_of(entries: Entries, group: int, route: int) -> Array:
+    number = entries.lists[group, route]
+    return entries.senses.values[entries.senses.bounds[number] : entries.senses.bounds[number + 1]]
+
+
+@view
+def named_senses(entries: Entries, group: int) -> Array:
+    """The senses of the group's own name or, if that is nothing's whole name, of its core."""
+    senses = senses_of(entries, group, OWN_NAME)
+    if len(senses) and is_whole_name(senses[0]):
+        return senses
+    return senses_of(entries, group, CORE_NAME)
+
+
+@step
+def is_whole_name(sense: np.record) -> bool:
+    return bool(sense.sources & (AS_ACRONYM | AS_WORD))
+
+
+@step
+def links_of(sense: np.record) -> int:
+    return int(sense.links[0] + sense.links[1] + sense.links[2])
+
+
+def plain_candidates(batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int) -> Ragged:
+    """Each name's own candidates, most linked first. A pinned group has only its pin."""
+    return _plain_candidates(groups.rows, look_up(batch, groups, kb, base_forms=False), limit)
+
+
+@kernel
+def _plain_candidates(groups: Array, entries: Entries, limit: int) -> Ragged:
+    room = 0
+    for g in range(len(groups)):
+        room += min(len(named_senses(entries, g)), limit) + 1
+    candidates = np.zeros(room, CANDIDATE)
+    bounds = np.zeros(len(groups) + 1, np.int64)
+    count = 0
+    for g, group in enumerate(groups):
+        if group.pin != NO_ENTITY:
+            candidates[count].entity = group.pin
+            count += 1
+        # `WHO` and `Who` share a key. Each keeps to its own senses, if it has any.
+        own_case = AS_ACRONYM if group.case == ACRONYM else AS_WORD
+        for cased in (own_case, AS_ACRONYM | AS_WORD):
+            if count == bounds[g]:
+                for sense in named_senses(entries, g):
+                    if sense.sources & cased and count - bounds[g] < limit:
+                        candidates[count].entity = sense.entity
+                        candidates[count].links = links_of(sense)
+                        count += 1
+        bounds[g + 1] = count
+    return Ragged(candidates[:count], bounds)

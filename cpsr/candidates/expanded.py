@@ -1,0 +1,167 @@
+"""Candidates by every route: the name, its variants, longer names, and similar titles."""
+
+import numpy as np
+
+from cpsr.batch import (
+    BASE_FORM,
+    CANDIDATE,
+    CORE_NAME,
+    LONGER_NAME,
+    OWN_NAME,
+    SIMILAR_TITLE,
+    Batch,
+    Groups,
+)
+from cpsr.candidates.dictionary import (
+    Entries,
+    is_whole_name,
+    links_of,
+    look_up,
+    named_senses,
+    senses_of,
+)
+from cpsr.candidates.groups import needs_candidates
+from cpsr.candidates.longer_names import LongerNames, find_longer_names, join_people
+from cpsr.candidates.similar_titles import (
+    MOST_SIMILAR,
+    new_query,
+    search_titles,
+    set_name,
+    title_cosine,
+)
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import NO_ENTITY, Arrays
+from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.ragged import Ragged
+
+_FROM_A_VARIANT = 6
+_FROM_A_LONGER_NAME = 3
+_ROOM_FOR_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
+
+
+def expanded_candidates(
+    batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int
+) -> tuple[Ragged, Array]:
+    """Each group's candidates, and whether the document has a longer form of its name.
+
+    `limit` bounds what each route adds. Short names of people move to their full name's group.
+    """
+    entries = look_up(batch, groups, kb, base_forms=True)
+    longer = find_longer_names(groups, batch.names)
+    join_people(groups, longer, entries, kb.arrays.profiles)
+    candidates = _gather(groups.rows, batch.names.folded, entries, longer, kb.arrays, limit)
+    return candidates, longer.groups[:, 0] >= 0
+
+
+@step
+def _place(candidates: Array, first: int, end: int, entity: int, route: int) -> tuple[int, int]:
+    """Find the entity among `candidates[first:end]`, or add it; return its place and the end."""
+    at = first
+    while at < end and candidates[at].entity != entity:
+        at += 1
+    if at == end:
+        _begin(candidates[at], entity)
+    candidates[at].routes |= 1 << route
+    return at, max(end, at + 1)
+
+
+@step
+def _begin(candidate: np.record, entity: int) -> None:
+    candidate.entity = entity
+    candidate.routes = candidate.sources = candidate.variant_sources = candidate.longer_sources = 0
+    candidate.links = candidate.case_links = candidate.variant_links = 0
+    candidate.longer_share = candidate.cosine = 0
+
+
+@step
+def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Array) -> int:
+    for sense in senses:
+        if not profiles[sense.entity].is_hidden:
+            candidate = candidates[end]
+            _begin(candidate, sense.entity)
+            candidate.routes, candidate.sources = 1 << OWN_NAME, sense.sources
+            candidate.links, candidate.case_links = links_of(sense), sense.links[case]
+            end += 1
+    return end
+
+
+@step
+def _add_variant(
+    candidates: Array, first: int, end: int, senses: Array, route: int, profiles: Array
+) -> int:
+    for sense in senses:
+        # The base form is a guess already, so the parts of titles that match it are left out.
+        if (route == CORE_NAME or is_whole_name(sense)) and not profiles[sense.entity].is_hidden:
+            at, end = _place(candidates, first, end, sense.entity, route)
+            candidates[at].variant_links += links_of(sense)
+            candidates[at].variant_sources |= sense.sources
+    return end
+
+
+@step
+def _add_longer(
+    candidates: Array, first: int, end: int, senses: Array, form: int, profiles: Array
+) -> int:
+    total = 0.0
+    for sense in senses:
+        total += links_of(sense) + 0.5 * is_whole_name(sense)
+    for sense in senses[:_FROM_A_LONGER_NAME]:
+        if is_whole_name(sense) and not profiles[sense.entity].is_hidden:
+            at, end = _place(candidates, first, end, sense.entity, LONGER_NAME)
+            share = (links_of(sense) + 0.5) / total
+            candidates[at].longer_share = max(candidates[at].longer_share, share)
+            candidates[at].longer_sources |= 1 << form
+    return end
+
+
+@step
+def _is_known(candidates: Array) -> bool:
+    """Whether the dictionary has the name as a whole, and not only as a part of titles."""
+    for candidate in candidates:
+        if is_whole_name(candidate) or candidate.routes & (1 << CORE_NAME | 1 << BASE_FORM):
+            return True
+    return False
+
+
+@kernel
+def _gather(
+    groups: Array, names: Ragged, entries: Entries, longer: LongerNames, kb: Arrays, limit: int
+) -> Ragged:
+    room = 0
+    for g in range(len(groups)):
+        room += min(len(senses_of(entries, g, OWN_NAME)), limit) + _ROOM_FOR_OTHER_ROUTES
+    candidates = np.empty(room, CANDIDATE)
+    bounds = np.zeros(len(groups) + 1, np.int64)
+    query, profiles = new_query(), kb.profiles
+    for g, group in enumerate(groups):
+        for sense in senses_of(entries, min(g + 4, len(groups) - 1), OWN_NAME)[:limit]:
+            prefetch(profiles, sense.entity)
+        for sense in senses_of(entries, min(g + 2, len(groups) - 1), OWN_NAME)[:limit]:
+            prefetch(kb.title_grams, profiles[sense.entity].grams_start)
+        first = end = bounds[g]
+        if group.pin != NO_ENTITY:
+            end = _place(candidates, first, end, group.pin, OWN_NAME)[1]
+        elif needs_candidates(group):
+            own = senses_of(entries, g, OWN_NAME)[:limit]
+            end = _add_own(candidates, end, own, group.case, profiles)
+            for route in (CORE_NAME, BASE_FORM):
+                senses = senses_of(entries, g, route)[: min(limit, _FROM_A_VARIANT)]
+                end = _add_variant(candidates, first, end, senses, route, profiles)
+            for i, full in enumerate(longer.groups[g]):
+                if full >= 0 and groups[full].pin != NO_ENTITY:
+                    at, end = _place(candidates, first, end, groups[full].pin, LONGER_NAME)
+                    candidates[at].longer_share = 1
+                    candidates[at].longer_sources |= 1 << longer.forms[g, i]
+                elif full >= 0:
+                    senses = named_senses(entries, full)[:limit]
+                    end = _add_longer(candidates, first, end, senses, longer.forms[g, i], profiles)
+            mention = group.first_mention
+            set_name(query, names.values[names.bounds[mention] : names.bounds[mention + 1]])
+            if not _is_known(candidates[first:end]):
+                for entity in query.entities[: min(search_titles(query, kb), limit)]:
+                    if not profiles[entity].is_hidden:
+                        end = _place(candidates, first, end, entity, SIMILAR_TITLE)[1]
+            for candidate in candidates[first:end]:
+                candidate.cosine = title_cosine(query, profiles[candidate.entity], kb.title_grams)
+        bounds[g + 1] = end
+    return Ragged(candidates[: bounds[-1]], bounds)

@@ -1,0 +1,68 @@
+"""Which mentions of a document share one answer."""
+
+import numpy as np
+
+from cpsr.batch import GROUP, Batch, Groups
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array, kernel, step
+from cpsr.labels import NOT_A_NAME, UNKNOWN
+from cpsr.names import ACRONYM, CAPITALISED
+
+
+def group_by_name(batch: Batch) -> Groups:
+    """Labels and case are set aside, except that a date is no name and `US` is not `us`."""
+    labels = np.where(batch.label_kinds == NOT_A_NAME, NOT_A_NAME, UNKNOWN).astype(np.uint8)
+    cases = np.where(batch.names.cases == ACRONYM, ACRONYM, CAPITALISED).astype(np.uint8)
+    return _group(batch.mention_bounds, batch.names.keys, labels, cases, batch.pins)
+
+
+def group_by_name_and_label(batch: Batch) -> Groups:
+    names = batch.names
+    return _group(batch.mention_bounds, names.keys, batch.label_kinds, names.cases, batch.pins)
+
+
+@step
+def table_mask(entries: int) -> int:
+    """One less than the size of a hash table that `entries` fill to at most half."""
+    size = 8
+    while size < 2 * entries:
+        size *= 2
+    return size - 1
+
+
+@step
+def needs_candidates(group: np.record) -> bool:
+    return bool(group.pin == NO_ENTITY and group.label != NOT_A_NAME and group.mentions > 0)
+
+
+@kernel
+def _group(mention_bounds: Array, keys: Array, labels: Array, cases: Array, pins: Array) -> Groups:
+    """Groups are numbered in the order of their first mentions."""
+    rows = np.zeros(len(keys), GROUP)
+    of_mention = np.empty(len(keys), np.int32)
+    bounds = np.zeros(len(mention_bounds), np.int64)
+    table = np.empty(table_mask(len(keys)) + 1, np.int32)
+    count = 0
+    for document in range(len(mention_bounds) - 1):
+        first, end = mention_bounds[document], mention_bounds[document + 1]
+        mask = table_mask(end - first)
+        table[: mask + 1] = -1
+        for mention in range(first, end):
+            slot = np.int64(keys[mention]) + 7919 * pins[mention] & mask
+            while table[slot] >= 0:
+                group = rows[table[slot]]
+                if keys[group.first_mention] == keys[mention] and (
+                    (group.label, group.case, group.pin)
+                    == (labels[mention], cases[mention], pins[mention])
+                ):
+                    break
+                slot = (slot + 1) & mask
+            if table[slot] < 0:
+                table[slot], group = count, rows[count]
+                group.first_mention, group.pin = mention, pins[mention]
+                group.label, group.case = labels[mention], cases[mention]
+                count += 1
+            rows[table[slot]].mentions += 1
+            of_mention[mention] = table[slot]
+        bounds[document + 1] = count
+    return Groups(rows[:count], bounds, of_mention)

@@ -1,0 +1,147 @@
+"""Short names that stand for a longer one in the same document: `Moody`, `T. Moody`, `WHO`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.batch import Groups
+from cpsr.candidates.dictionary import Entries, is_whole_name, named_senses
+from cpsr.candidates.groups import needs_candidates, table_mask
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array, kernel, step
+from cpsr.labels import NOT_A_NAME, PERSON, UNKNOWN
+from cpsr.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
+
+START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
+_MOST_WORDS = 7
+_MOST_LONGER_NAMES = 4
+_SHORT_FORMS = 2 * (_MOST_WORDS - 1) + 3
+# Initials are often formed without `of`, `and` or `for`.
+_LONGEST_MINOR_WORD = 3
+_SURELY_A_PERSON = 180
+
+
+class LongerNames(NamedTuple):
+    """[group, i]: a group with a longer name (or -1), and how the short name is formed from it."""
+
+    groups: Array
+    forms: Array
+
+
+@step
+def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
+    words = -1
+    for at in range(len(name)):
+        spaces[min(words + 1, _MOST_WORDS + 1)] = at
+        words += name[at] == SPACE
+    if not 2 <= words <= _MOST_WORDS:
+        return 0
+    count = 0
+    for cut in spaces[1:words]:
+        keys[count], keys[count + 1] = key_of(name, 0, cut), key_of(name, cut, len(name))
+        forms[count], forms[count + 1] = START, END
+        count += 2
+    all_initials = major_initials = np.uint64(0)
+    for word in range(words):
+        initial = name[spaces[word] + 1]
+        all_initials = extend_key(all_initials, initial)
+        if word in (0, words - 1) or spaces[word + 1] - spaces[word] > _LONGEST_MINOR_WORD + 1:
+            major_initials = extend_key(major_initials, initial)
+    with_initial = extend_key(np.uint64(0), name[1])
+    for letter in name[spaces[words - 1] + 1 : -1]:
+        with_initial = extend_key(with_initial, letter)
+    keys[count], keys[count + 1], keys[count + 2] = with_initial, all_initials, major_initials
+    forms[count], forms[count + 1], forms[count + 2] = INITIAL_AND_SURNAME, INITIALS, INITIALS
+    return count + 2 + (major_initials != all_initials)
+
+
+@kernel
+def find_longer_names(groups: Groups, names: Names) -> LongerNames:
+    """Linear in the groups: each name's short forms are looked up among the document's names."""
+    rows, folded = groups.rows, names.folded
+    longer = LongerNames(
+        np.full((len(rows), _MOST_LONGER_NAMES), -1, np.int32),
+        np.zeros((len(rows), _MOST_LONGER_NAMES), np.uint8),
+    )
+    found = np.zeros(len(rows), np.uint8)
+    group_keys = names.core_keys[rows.first_mention]
+    table = np.empty(table_mask(4 * len(rows)) + 1, np.int32)
+    spaces = np.empty(_MOST_WORDS + 2, np.int64)
+    keys, forms = np.empty(_SHORT_FORMS, np.uint64), np.empty(_SHORT_FORMS, np.uint8)
+    for document in range(len(groups.bounds) - 1):
+        first, end = groups.bounds[document], groups.bounds[document + 1]
+        mask = table_mask(4 * (end - first))
+        table[: mask + 1] = -1
+        for g in range(first, end):
+            if needs_candidates(rows[g]):
+                slot = np.int64(group_keys[g]) & mask
+                while table[slot] >= 0:
+                    slot = (slot + 1) & mask
+                table[slot] = g
+        for g in range(first, end):
+            if rows[g].label == NOT_A_NAME:
+                continue
+            mention = rows[g].first_mention
+            name = folded.values[folded.bounds[mention] : folded.bounds[mention + 1]]
+            for i in range(_short_forms(name, spaces, keys, forms)):
+                slot = np.int64(keys[i]) & mask
+                while table[slot] >= 0:
+                    short, slot = table[slot], (slot + 1) & mask
+                    if (
+                        group_keys[short] == keys[i] != group_keys[g]
+                        and found[short] < _MOST_LONGER_NAMES
+                        and (forms[i] != INITIALS or rows[short].case != LOWER_CASE)
+                    ):
+                        longer.groups[short, found[short]] = g
+                        longer.forms[short, found[short]] = forms[i]
+                        found[short] += 1
+    return longer
+
+
+@step
+def _person_evidence(groups: Groups, g: int, entries: Entries, profiles: Array) -> int:
+    """1 if the group is a person, -1 if it is something else, 0 if nothing tells."""
+    group = groups.rows[g]
+    if group.label != UNKNOWN:
+        return 1 if group.label == PERSON else -1
+    senses = named_senses(entries, g)
+    entity = senses[0].entity if len(senses) and is_whole_name(senses[0]) else group.pin
+    if group.case == ACRONYM:
+        return -1
+    if entity == NO_ENTITY:
+        return 0
+    return 1 if profiles[entity].types[PERSON] >= _SURELY_A_PERSON else -1
+
+
+@kernel
+def join_people(groups: Groups, longer: LongerNames, entries: Entries, profiles: Array) -> None:
+    """Move `T. Moody`, then `Moody`, into the group of `Tom Moody`, if he is the only Moody.
+
+    They then share his answer, even when that is NIL. The groups they leave stay, empty.
+    """
+    rows = groups.rows
+    home = np.arange(len(rows))
+    for form in (INITIAL_AND_SURNAME, END):
+        for g in range(len(rows)):
+            if home[g] != g or rows[g].label not in (PERSON, UNKNOWN) or longer.groups[g, 0] < 0:
+                continue
+            person = -1
+            for i, full in enumerate(longer.groups[g]):
+                if full < 0 or longer.forms[g, i] != form:
+                    continue
+                is_person = _person_evidence(groups, full, entries, profiles)
+                if is_person == 0:
+                    is_person = _person_evidence(groups, g, entries, profiles) >= 0
+                is_cased = rows[g].label == PERSON or rows[full].case == rows[g].case == CAPITALISED
+                if is_person > 0 and is_cased:
+                    person = home[full] if person in (-1, home[full]) else -2
+            if person >= 0 and person != g:
+                home[g] = person
+    for g in range(len(rows)):
+        while home[home[g]] != home[g]:
+            home[g] = home[home[g]]
+        if home[g] != g:
+            rows[home[g]].mentions += rows[g].mentions
+            rows[g].mentions = 0
+    for mention, group in enumerate(groups.of_mention):
+        groups.of_mention[mention] = home[group]

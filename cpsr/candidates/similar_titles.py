@@ -1,0 +1,94 @@
+"""4-gram cosine between a name and titles, and the search for the titles nearest to a name."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.documents import MAX_NAME_LENGTH
+from cpsr.grams import BANDS, short_gram, write_bands, write_grams
+from cpsr.kb.records import BUCKET_SIZE, Arrays
+from cpsr.kb.title_index import bucket_of, entity_in
+from cpsr.kernels import Array, kernel, prefetch, step
+
+MOST_SIMILAR = 4
+_MIN_COSINE = 0.45
+_MOST_VERIFIED = 16
+
+
+class Query(NamedTuple):
+    """Room for one name's grams, used again for each name."""
+
+    grams: Array
+    has_gram: Array  # by short gram
+    sizes: Array  # how many grams there are, and how many distinct ones
+    bands: Array
+    entities: Array
+    cosines: Array
+
+
+@kernel
+def new_query() -> Query:
+    return Query(
+        np.empty(4 * MAX_NAME_LENGTH, np.uint64),
+        np.zeros(1 << 16, np.uint8),
+        np.zeros(2, np.int64),
+        np.empty(2 * BANDS, np.uint32),
+        np.empty(BANDS * BUCKET_SIZE, np.int32),
+        np.empty(BANDS * BUCKET_SIZE, np.float32),
+    )
+
+
+@step
+def set_name(query: Query, name: Array) -> None:
+    for gram in query.grams[: query.sizes[0]]:
+        query.has_gram[short_gram(gram)] = 0
+    count, distinct = write_grams(name, query.grams), 0
+    for gram in query.grams[:count]:
+        distinct += 1 - query.has_gram[short_gram(gram)]
+        query.has_gram[short_gram(gram)] = 1
+    query.sizes[0], query.sizes[1] = count, distinct
+
+
+@step
+def title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.float32:
+    shared = 0
+    for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
+        shared += query.has_gram[gram]
+    return np.float32(shared) / np.sqrt(np.float32(query.sizes[1] * profile.gram_count))
+
+
+@step
+def search_titles(query: Query, kb: Arrays) -> int:
+    """Put the nearest titles first in `query.entities`, best first; return how many there are.
+
+    MinHash bands propose titles, and the exact cosine ranks them.
+    """
+    write_bands(query.grams[: query.sizes[0]], query.bands)
+    for band in query.bands[:BANDS]:
+        prefetch(kb.title_buckets, bucket_of(kb.title_buckets, band))
+    entities, cosines, count = query.entities, query.cosines, 0
+    # Across the bands first, so that the most linked titles of each get their turn.
+    for place in range(BUCKET_SIZE):
+        for band in query.bands[:BANDS]:
+            entity = entity_in(kb.title_buckets[bucket_of(kb.title_buckets, band), place], band)
+            if entity >= 0 and count < _MOST_VERIFIED:
+                is_new = True
+                for seen in entities[:count]:
+                    is_new &= seen != entity
+                prefetch(kb.profiles, entity)
+                entities[count] = entity
+                count += is_new
+    for entity in entities[:count]:
+        prefetch(kb.title_grams, kb.profiles[entity].grams_start)
+    kept = 0
+    for i in range(count):
+        entity = entities[i]
+        cosine = title_cosine(query, kb.profiles[entity], kb.title_grams)
+        if cosine >= _MIN_COSINE:
+            at = kept
+            while at and (cosines[at - 1], -entities[at - 1]) < (cosine, -entity):
+                entities[at], cosines[at] = entities[at - 1], cosines[at - 1]
+                at -= 1
+            entities[at], cosines[at] = entity, cosine
+            kept += 1
+    return min(kept, MOST_SIMILAR)

@@ -1,0 +1,93 @@
+"""The messages: what arrives on `docs.in`, what leaves on `docs.linked`, and their limits."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+MAX_DOCUMENT_BYTES = 16 << 20
+MAX_RESULT_BYTES = 32 << 20
+MAX_MENTIONS = 50_000
+MAX_NAME_LENGTH = 1_000
+MAX_META_DEPTH = 64
+
+OffsetUnit = Literal["codepoints", "utf16", "utf8"]
+NilCause = Literal["no_candidates", "low_confidence", "not_a_name"]
+Offset = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Mention(Struct, omit_defaults=True, gc=False):
+    """A name to link: a span of the document's text, its own text, or both."""
+
+    start: Offset | None = None
+    end: Offset | None = None
+    text: str | None = None
+    label: str | None = None
+    pin: str | None = None
+
+
+class Document(Struct, omit_defaults=True):
+    """A document with the mentions that a NER found in it. Unknown fields are ignored."""
+
+    mentions: Sequence[Mention]
+    text: str | None = None
+    id: str | int | None = None
+    offsets: OffsetUnit = "codepoints"
+    meta: Any = UNSET
+
+
+class Entity(Struct, frozen=True, gc=False):
+    """An entry of the KB."""
+
+    title: str
+    qid: str | None
+    url: str
+
+
+class Alternative(Struct, gc=False):
+    """A candidate that was not chosen."""
+
+    title: str
+    confidence: float | None
+
+
+class Annotation(Struct, omit_defaults=True, gc=False):
+    """The answer for one mention: an `entity` with `confidence` and `via`, or null with `nil`."""
+
+    text: str
+    entity: Entity | None
+    start: int | None = None
+    end: int | None = None
+    label: str | None = None
+    confidence: float | UnsetType | None = UNSET
+    via: str | None = None
+    nil: NilCause | None = None
+    alternatives: Sequence[Alternative] = ()
+
+
+class Metrics(Struct, gc=False):
+    """The work that a document took. `exact` is false if the clique search was cut short."""
+
+    mentions: int
+    candidates: int
+    iterations: int
+    exact: bool
+
+
+class Result(Struct):
+    """A linked document: one annotation a mention, in the order sent."""
+
+    id: str | int | None
+    kb: str
+    model: str | None
+    method: str
+    annotations: list[Annotation]
+    metrics: Metrics
+    meta: Any = UNSET
+
+
+class Failure(Struct):
+    """What `cpsr link` writes in place of a document that it cannot link."""
+
+    id: str | int | None
+    error: str

@@ -1,0 +1,26 @@
+"""The errors that users can cause, each with a message that says what to do."""
+
+from typing import Literal
+
+Cause = Literal["malformed", "invalid", "offsets", "too_large", "unknown_pin", "internal"]
+
+
+class CpsrError(Exception):
+    """A problem with the user's input, files or options."""
+
+
+class KBError(CpsrError):
+    """The KB is missing, damaged or unreadable. No document is to blame."""
+
+
+class DocumentError(CpsrError):
+    """One document cannot be linked. `cause` is a short, fixed word for the kind of fault."""
+
+    def __init__(self, cause: Cause, message: str, document_id: str | int | None = None) -> None:
+        super().__init__(cause, message, document_id)
+        self.cause = cause
+        self.message = message
+        self.document_id = document_id
+
+    def __str__(self) -> str:
+        return self.message

@@ -1,0 +1,1 @@
+"""Scores against gold documents, and the explanation of one document."""

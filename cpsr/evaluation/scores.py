@@ -1,0 +1,139 @@
+"""How well a linker's answers agree with gold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from cpsr.formats.gold import GoldDocument
+from cpsr.gold import GOLD_NIL, GOLD_NOT_IN_KB, gold_batches
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array
+from cpsr.linker import Linker
+from cpsr.ragged import bounds_of, owners
+from cpsr.results import GRADES, decide
+
+_CALIBRATION_BINS = 10
+_SURE = 0.9
+
+
+class Detection(Struct):
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class Errors(Struct):
+    """Each wrong mention, counted once, under the first kind that fits."""
+
+    linked_a_nil: int
+    not_in_kb: int
+    not_a_candidate: int
+    wrong_candidate: int
+    abstained: int
+
+
+class Evaluation(Struct):
+    """Shares are from 0 to 1, and null where there is nothing to take a share of."""
+
+    documents: int
+    mentions: int
+    linked_mentions: int
+    min_confidence: float
+    micro_accuracy: float | None
+    macro_accuracy: float | None
+    candidate_recall: float | None
+    links: Detection
+    macro_links: Detection
+    nil: Detection
+    calibration_error: float | None
+    sure_answers: int
+    sure_precision: float | None
+    exact_documents: float | None
+    errors: Errors
+
+
+class _Outcomes(NamedTuple):
+    """For each mention."""
+
+    gold: Array
+    best: Array  # the answer if the linker never abstained
+    answer: Array
+    confidence: Array  # of `best`
+    is_offered: Array
+
+
+def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
+    (gold, best, answer, confidence, is_offered), exact = _link(linker, documents)
+    document_of = owners(bounds_of([document.mentions for document in documents]))
+    is_linked, is_given, is_right = gold != GOLD_NIL, answer != NO_ENTITY, answer == gold
+
+    def macro(part: Array, whole: Array) -> float | None:
+        parts, wholes = np.bincount(document_of, part), np.bincount(document_of, whole)
+        return _share((parts / np.maximum(wholes, 1)).sum(), np.count_nonzero(wholes))
+
+    # Abstaining is right where gold is NIL, and where its entity is not in this KB.
+    has_no_entity = gold < 0
+    is_rated = (best != NO_ENTITY) & linker.method.has_confidence
+    is_sure = is_rated & (confidence >= _SURE)
+    return Evaluation(
+        documents=len(documents),
+        mentions=len(gold),
+        linked_mentions=int(is_linked.sum()),
+        min_confidence=linker.min_confidence,
+        micro_accuracy=_share(np.sum(best == gold), is_linked.sum()),
+        macro_accuracy=macro(best == gold, is_linked),
+        candidate_recall=_share(is_offered.sum(), is_linked.sum()),
+        links=_detection(is_right.sum(), is_given.sum(), is_linked.sum()),
+        macro_links=_with_f1(macro(is_right, is_given), macro(is_right, is_linked)),
+        nil=_detection(np.sum(has_no_entity & ~is_given), np.sum(~is_given), has_no_entity.sum()),
+        calibration_error=calibration_error(confidence[is_rated], (best == gold)[is_rated]),
+        sure_answers=int(is_sure.sum()),
+        sure_precision=_share(np.sum(is_sure & (best == gold)), is_sure.sum()),
+        exact_documents=_share(exact.sum(), len(exact)),
+        errors=Errors(
+            linked_a_nil=int(np.sum(~is_linked & is_given)),
+            not_in_kb=int(np.sum(gold == GOLD_NOT_IN_KB)),
+            not_a_candidate=int(np.sum(~has_no_entity & ~is_offered)),
+            wrong_candidate=int(np.sum(is_offered & (best != gold))),
+            abstained=int(np.sum((best == gold) & ~is_given)),
+        ),
+    )
+
+
+def _link(linker: Linker, documents: Sequence[GoldDocument]) -> tuple[_Outcomes, Array]:
+    parts, exact = [], []
+    for batch, gold in gold_batches(documents, linker.kb):
+        scores = linker.method.score(batch, linker.resources)
+        group_of = scores.groups.of_mention.astype(np.int64)
+        forced, chosen = (
+            decide(scores, threshold, linker.method.has_confidence)
+            for threshold in (0.0, linker.min_confidence)
+        )
+        offered = owners(scores.candidates.bounds) << 32 | scores.candidates.values["entity"]
+        is_offered = np.isin(group_of << 32 | gold, offered)
+        answers = forced.entities[group_of], chosen.entities[group_of]
+        parts.append(_Outcomes(gold, *answers, forced.grades[group_of] / GRADES, is_offered))
+        exact.append(scores.exact)
+    return _Outcomes(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(exact)
+
+
+def calibration_error(confidences: Array, is_right: Array) -> float | None:
+    """The expected gap between confidence and accuracy, over bins of equal width."""
+    bins = np.minimum(confidences * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    return _share(np.abs(np.bincount(bins, confidences - is_right)).sum(), len(confidences))
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _detection(right: float, given: float, wanted: float) -> Detection:
+    return Detection(_share(right, given), _share(right, wanted), _share(2 * right, given + wanted))
+
+
+def _with_f1(precision: float | None, recall: float | None) -> Detection:
+    if precision is None or recall is None:
+        return Detection(precision, recall, None)
+    return Detection(precision, recall, _share(2 * precision * recall, precision + recall) or 0.0)

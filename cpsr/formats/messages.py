@@ -1,0 +1,98 @@
+"""Documents and results as JSON or MessagePack."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Raw, Struct
+
+from cpsr.documents import MAX_DOCUMENT_BYTES, MAX_META_DEPTH, MAX_RESULT_BYTES, Document, Result
+from cpsr.errors import DocumentError
+
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class _EncodedDocument(Document):
+    # Left encoded, so that it comes back byte for byte: long decimals, extension types and all.
+    meta: Raw = UNSET  # type: ignore[assignment]
+
+
+class _Identified(Struct):
+    id: str | int | None = None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    name: str
+    parse: Callable[..., Any]
+    parse_document: Callable[[bytes], Document]
+    dump: Callable[[Any], bytes]
+
+    def decode(self, message: bytes) -> Document:
+        if len(message) > MAX_DOCUMENT_BYTES:
+            raise DocumentError("too_large", f"the document is over {MAX_DOCUMENT_BYTES:,} bytes")
+        message = message.removeprefix(BOM_UTF8)
+        try:
+            document = self.parse_document(message)
+            if document.meta is not UNSET and _is_too_deep(self.parse(document.meta)):
+                raise RecursionError
+        except msgspec.ValidationError as error:
+            raise DocumentError("invalid", f"not a document: {error}", self._id(message)) from None
+        except RecursionError:
+            problem = f"the document is nested more than {MAX_META_DEPTH} levels deep"
+            raise DocumentError("too_large", problem, self._id(message)) from None
+        except UnicodeDecodeError:
+            raise DocumentError("malformed", "a string is not valid UTF-8") from None
+        except msgspec.DecodeError as error:
+            raise DocumentError("malformed", f"not valid {self.name}: {error}") from None
+        return document
+
+    def encode(self, result: Result) -> bytes:
+        message = self.dump(result)
+        if len(message) > MAX_RESULT_BYTES:
+            problem = f"the result is over {MAX_RESULT_BYTES:,} bytes"
+            raise DocumentError("too_large", problem, result.id)
+        return message
+
+    def _id(self, message: bytes) -> str | int | None:
+        """The id of a faulty document, if it has one that can be read."""
+        try:
+            identified: _Identified = self.parse(message, type=_Identified)
+        except _UNREADABLE:
+            return None
+        return identified.id
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_META_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [x for item in containers for x in (item.values() if type(item) is dict else item)]
+    return True
+
+
+def as_document(document: Document | Mapping[str, Any]) -> Document:
+    if isinstance(document, Document):
+        return document
+    try:
+        return msgspec.convert(document, Document)
+    except msgspec.ValidationError as error:
+        raise DocumentError("invalid", f"not a document: {error}") from None
+
+
+JSON = Encoding(
+    "JSON",
+    msgspec.json.decode,
+    msgspec.json.Decoder(_EncodedDocument).decode,
+    msgspec.json.Encoder().encode,
+)
+MSGPACK = Encoding(
+    "MessagePack",
+    msgspec.msgpack.decode,
+    msgspec.msgpack.Decoder(_EncodedDocument).decode,
+    msgspec.msgpack.Encoder().encode,
+)

@@ -1,0 +1,128 @@
+"""Check a document's mentions against its text, in whichever unit its offsets count."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn, get_args
+
+import numpy as np
+
+from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH, Document, Mention, OffsetUnit
+from cpsr.errors import Cause, DocumentError
+from cpsr.ragged import bounds_from_sizes, code_points
+
+NOWHERE = -1
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, CJK and Hangul write no space between a name and what follows.
+_UNSPACED = "\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff00-\uffef"
+_LETTER = f"[^\\W_{_UNSPACED}\U00020000-\U0003ffff]"
+_is_inside_word = re.compile(f"(?<={_LETTER}){_LETTER}").match
+
+
+class Spans(NamedTuple):
+    """For each mention, its name and the code point where it starts (or NOWHERE)."""
+
+    names: list[str]
+    starts: list[int]
+
+
+class _Fault(Exception):
+    def __init__(self, cause: Cause, mention: int, problem: str) -> None:
+        self.cause: Cause = cause
+        self.problem = f"mention {mention} {problem}"
+
+
+def read_spans(document: Document) -> Spans:
+    if len(document.mentions) > MAX_MENTIONS:
+        problem = f"the document has more than {MAX_MENTIONS:,} mentions"
+        raise DocumentError("too_large", problem, document.id)
+    try:
+        spans = _read_as(document, document.offsets)
+    except _Fault as fault:
+        _refuse(document, fault, _better_unit(document, len(document.mentions) + 1))
+    # In ASCII all units agree, so a cut word there is the sender's own choice.
+    is_plain = not document.text or document.text.isascii()
+    cuts = [] if is_plain else _cut_words(document, spans)
+    if cuts and (unit := _better_unit(document, len(cuts))):
+        _refuse(document, _Fault("offsets", cuts[0], "cuts a word"), unit)
+    return spans
+
+
+def _refuse(document: Document, fault: _Fault, better_unit: OffsetUnit | None) -> NoReturn:
+    hint = f'; its offsets fit if you send "offsets": "{better_unit}"' if better_unit else ""
+    raise DocumentError(fault.cause, fault.problem + hint, document.id) from None
+
+
+def _read_as(document: Document, unit: OffsetUnit) -> Spans:
+    text = document.text
+    to_code_point = _converter(text, unit) if text and unit != "codepoints" else None
+    length = len(text or "")
+    names: list[str] = []
+    starts: list[int] = []
+    for mention in document.mentions:
+        start, end = mention.start, mention.end
+        if text is None or start is None or end is None:
+            start, name = NOWHERE, _own_text(mention, len(names))
+        else:
+            if to_code_point:
+                start, end = to_code_point(start), to_code_point(end)
+            if not 0 <= start < end <= length:
+                span = f"{mention.start}:{mention.end}"
+                raise _Fault("offsets", len(names), f"has offsets {span}, not a span of the text")
+            name = text[start:end]
+            if mention.text is not None and mention.text != name:
+                raise _Fault("offsets", len(names), "has a text that disagrees with its offsets")
+        if len(name) > MAX_NAME_LENGTH:
+            raise _Fault("too_large", len(names), f"is over {MAX_NAME_LENGTH:,} characters long")
+        names.append(name)
+        starts.append(start)
+    return Spans(names, starts)
+
+
+def _own_text(mention: Mention, number: int) -> str:
+    if not mention.text:
+        raise _Fault("invalid", number, "needs its own text, or offsets into the document's text")
+    if mention.start is None or mention.end is None:
+        if mention.start != mention.end:
+            raise _Fault("invalid", number, "has only one of start and end")
+    elif not 0 <= mention.start < mention.end:
+        raise _Fault("offsets", number, f"has offsets {mention.start}:{mention.end}, not a span")
+    return mention.text
+
+
+def _converter(text: str, unit: OffsetUnit) -> Callable[[int], int]:
+    """Offsets in `unit` to code points; NOWHERE if one is outside the text or in a character."""
+    characters = code_points([text]).values
+    widths = np.ones(len(text), np.uint8)
+    for last_narrower in (0xFFFF,) if unit == "utf16" else (0x7F, 0x7FF, 0xFFFF):
+        widths += characters > last_narrower
+    boundaries = bounds_from_sizes(widths)
+    positions = np.full(boundaries[-1] + 1, NOWHERE, np.int32)
+    positions[boundaries] = np.arange(len(boundaries))
+    return lambda offset: positions.item(offset) if 0 <= offset < len(positions) else NOWHERE
+
+
+def _cut_words(document: Document, spans: Spans) -> list[int]:
+    """The mentions that have no text of their own, and start or end inside a word."""
+    text = document.text or ""
+    return [
+        number
+        for number, (name, start) in enumerate(zip(*spans, strict=True))
+        if (text[start - 1] != " " and _is_inside_word(text, start))
+        or (text[(end := start + len(name)) : end + 1].isalnum() and _is_inside_word(text, end))
+        if document.mentions[number].text is None
+    ]
+
+
+def _better_unit(document: Document, cuts: int) -> OffsetUnit | None:
+    """Another unit in which all mentions fit, and fewer than `cuts` of them cut a word."""
+    best = None
+    unit: OffsetUnit
+    for unit in get_args(OffsetUnit):
+        if unit != document.offsets:
+            try:
+                cuts_there = len(_cut_words(document, _read_as(document, unit)))
+            except _Fault:
+                continue
+            if cuts_there < cuts:
+                best, cuts = unit, cuts_there
+    return best

@@ -1,0 +1,34 @@
+"""Gold answers as entity numbers, for training and evaluation."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cpsr.batch import Batch, admit, in_batches
+from cpsr.formats.gold import GoldDocument
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kernels import Array
+from cpsr.tally import Tally
+
+# Neither equals an answer, nor NO_ENTITY.
+GOLD_NIL, GOLD_NOT_IN_KB = -2, -3
+
+
+def gold_entities(documents: Sequence[GoldDocument], kb: KnowledgeBase) -> Array:
+    """For each mention its entity, through the KB's redirects, or GOLD_NIL or GOLD_NOT_IN_KB."""
+    titles = [mention.gold for document in documents for mention in document.mentions]
+    records = kb.find([title or "" for title in titles])
+    numbers = [
+        record.number if record else GOLD_NOT_IN_KB if title else GOLD_NIL
+        for title, record in zip(titles, records, strict=True)
+    ]
+    return np.array(numbers, np.int64)
+
+
+def gold_batches(
+    documents: Sequence[GoldDocument], kb: KnowledgeBase
+) -> Iterator[tuple[Batch, Array]]:
+    done = 0
+    for admitted in in_batches(admit(document, kb) for document in documents):
+        own, done = documents[done : done + len(admitted)], done + len(admitted)
+        yield Batch(admitted, kb, Tally()), gold_entities(own, kb)

@@ -1,0 +1,1 @@
+"""The candidate graph: relatedness, cliques and the partition loop."""

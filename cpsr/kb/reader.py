@@ -1,0 +1,111 @@
+"""Reading a KB, a batch of keys at a time."""
+
+import io
+import mmap
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.lib import format as npy
+
+from cpsr.documents import Entity
+from cpsr.formats.gold import GoldDocument
+from cpsr.kb.manifest import damaged, map_verified, read_manifest
+from cpsr.kb.records import PAGE, SENSE, Arrays, EntityRecord
+from cpsr.kb.rocks import ROCKS_FOLDER, open_tables
+from cpsr.kernels import Array, kernel, prefetch
+from cpsr.ragged import Ragged, bounds_of
+
+_decode_bin = msgspec.msgpack.Decoder(bytes).decode
+_decode_record = msgspec.msgpack.Decoder(EntityRecord).decode
+_decode_cards = msgspec.msgpack.Decoder(list[Entity]).decode
+_MSGPACK_ARRAY_32 = 0xDD
+
+
+class KnowledgeBase:
+    """An open KB. It never writes to its folder, and any number of processes can share one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = read_manifest(path)
+        files = map_verified(path, self.manifest)
+        folder = path / self.manifest.folder
+        try:
+            self.arrays = Arrays(*(_as_array(files[f"{name}.npy"]) for name in Arrays._fields))
+            self._tables = open_tables(
+                folder / name for name in files if name.startswith(ROCKS_FOLDER)
+            )
+        except Exception as error:  # rocksdict raises plain Exceptions
+            raise damaged(path, str(error)) from None
+
+    def senses(self, keys: Array) -> Ragged:
+        """For each name key, its SENSE rows; none if the name is unknown."""
+        return self._read_lists("names", keys.astype(">u8"), SENSE)
+
+    def in_links(self, entities: Array) -> Ragged:
+        """For each entity number, all the pages that link to it."""
+        return self._read_lists("in_links", entities.astype(">u4"), PAGE)
+
+    def find(self, titles: Sequence[str]) -> list[EntityRecord | None]:
+        """The entity for each title, redirect or QID."""
+        keys = [
+            unicodedata.normalize("NFC", title.strip()).encode(errors="replace") for title in titles
+        ]
+        return [_decode_record(value) if value else None for value in self._get("entities", keys)]
+
+    def entities(self, numbers: Array) -> list[Entity]:
+        """Entities as results show them."""
+        cards = Ragged(self.arrays.cards, self.arrays.card_bounds)
+        return _decode_cards(_join_cards(cards, numbers.astype(np.int64, copy=False)).data)
+
+    def most_linked(self, count: int) -> list[Entity]:
+        return self.entities(np.arange(min(count, self.manifest.counts.entities)))
+
+    def training_pages(self) -> list[GoldDocument]:
+        """A sample of the corpus, with its links as gold mentions."""
+        pages = self._tables["training_pages"].values()
+        return [msgspec.msgpack.decode(page, type=GoldDocument) for page in pages]
+
+    def _read_lists(self, table: str, keys: Array, row: np.dtype[Any]) -> Ragged:
+        values = self._get(table, keys.view(f"V{keys.itemsize}").tolist())
+        lists = [_decode_bin(value) if value else b"" for value in values]
+        return Ragged(np.frombuffer(b"".join(lists), row), bounds_of(lists) // row.itemsize)
+
+    def _get(self, table: str, keys: list[Any]) -> list[bytes | None]:
+        try:
+            return self._tables[table].get(keys)  # type: ignore[return-value]
+        except Exception as error:  # rocksdict raises plain Exceptions
+            raise damaged(self.path, str(error)) from None
+
+
+def _as_array(content: mmap.mmap | bytes) -> Array:
+    """View a `.npy` file through the mapping that was verified, whose pages are already in."""
+    header = io.BytesIO(content[:4096])
+    npy.read_magic(header)
+    shape, _, dtype = npy.read_array_header_1_0(header)
+    return np.frombuffer(content, dtype, offset=header.tell()).reshape(shape)
+
+
+@kernel
+def _join_cards(cards: Ragged, numbers: Array) -> Array:
+    """The entities' cards as one MessagePack array, which decodes in one call."""
+    size = 5
+    for number in numbers:
+        size += cards.bounds[number + 1] - cards.bounds[number]
+        prefetch(cards.values, cards.bounds[number])
+        prefetch(cards.values, cards.bounds[number + 1] - 1)
+    joined = np.empty(size, np.uint8)
+    joined[0] = _MSGPACK_ARRAY_32
+    for byte in range(4):
+        joined[4 - byte] = (len(numbers) >> 8 * byte) & 0xFF
+    at = 5
+    for number in numbers:
+        card = cards.values[cards.bounds[number] : cards.bounds[number + 1]]
+        out = joined[at : at + len(card)]
+        for i in range(len(card)):
+            out[i] = card[i]
+        at += len(card)
+    return joined

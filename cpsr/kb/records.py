@@ -1,0 +1,80 @@
+"""What a KB stores. Entities are numbered from the most linked to the least."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from cpsr.kernels import Array
+from cpsr.labels import TYPE_COUNT
+from cpsr.names import CASE_COUNT
+
+NO_ENTITY = -1
+MAX_CANDIDATES = 500
+
+# Why an entity is listed under a name, apart from links with that anchor.
+TITLE, BARE_TITLE, REDIRECT, ALIAS, DISAMBIGUATION = 1, 2, 4, 8, 16
+TITLE_START, TITLE_END = 32, 64
+# How the name was cased there. A sense with neither bit is only a part of a title.
+AS_ACRONYM, AS_WORD = 128, 256
+
+# Table `names`: a name's key to a MessagePack bin of these, most linked first.
+SENSE = np.dtype([("entity", "<i4"), ("links", "<u4", (CASE_COUNT,)), ("sources", "<u4")])
+
+# Table `in_links`: an entity's number to a MessagePack bin of ascending page numbers. Pages are
+# numbered in random order, so the head of each list is a sample that all lists share.
+PAGE = np.dtype("<u4")
+HEAD_LENGTH = 256
+
+
+class EntityRecord(Struct, array_like=True, gc=False):
+    """Table `entities`, under the entity's title, its QID and each of its redirects."""
+
+    number: int
+    title: str
+    qid: str | None
+    url: str
+    in_links: int
+
+
+TITLE_WORDS = 6
+TOPIC_SIZE = 64
+
+# All that scoring needs of an entity, in one cache line.
+PROFILE = np.dtype(
+    [
+        ("in_links", "<u4"),
+        ("head_start", "<u4"),
+        ("grams_start", "<u4"),
+        ("page", "<i4"),  # its own page's number, if that has links; else -1
+        ("stems", "<u4", (TITLE_WORDS,)),  # the bare title's words, then the qualifier's
+        ("stem_weights", "u1", (TITLE_WORDS,)),
+        ("name_words", "u1"),
+        ("qualifier_words", "u1"),
+        ("types", "u1", (TYPE_COUNT,)),  # probabilities, out of 255
+        ("gram_count", "u1"),
+        ("lower_case_share", "u1"),  # of the anchors that link to it, out of 255
+        ("has_page", "u1"),
+        ("is_hidden", "u1"),  # training hides entities, to learn what a gap in the KB looks like
+        ("views", "<u4"),
+        ("links", "<u4"),
+    ]
+)
+
+BUCKET_SIZE = 8
+WORD = np.dtype([("stem", "<u4"), ("weight", "<u4")])
+
+
+class Arrays(NamedTuple):
+    """The memory-mapped arrays, one `.npy` file each."""
+
+    folding: Array  # see cpsr.names
+    profiles: Array  # PROFILE by entity
+    cards: Array  # each entity as it appears in results, in MessagePack
+    card_bounds: Array
+    in_link_heads: Array  # the first HEAD_LENGTH in-links of each entity
+    title_grams: Array  # the distinct 4-grams of each bare title, as 16-bit hashes
+    title_buckets: Array  # hash buckets from a MinHash band to the most linked entities with it
+    vocabulary: Array  # WORD, an open-addressing table by stem
+    word_topics: Array  # int8 vectors, by slot of the vocabulary
+    entity_topics: Array  # int8 vectors of length 127, by entity

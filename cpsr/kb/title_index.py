@@ -1,0 +1,33 @@
+"""Hash buckets from a title's MinHash bands to its entity.
+
+An entry is the entity's number plus one, above a few bits of the band that tell most strangers
+in the bucket apart. Zero is an empty place.
+"""
+
+import numpy as np
+
+from cpsr.kernels import Array, step
+
+_CHECK_BITS = 5
+_CHECK_MASK = (1 << _CHECK_BITS) - 1
+
+
+@step
+def bucket_of(buckets: Array, band: np.uint32) -> int:
+    return int((np.uint64(band) * np.uint64(len(buckets))) >> np.uint64(32))
+
+
+@step
+def add_to_bucket(buckets: Array, band: np.uint32, entity: int) -> None:
+    """A full bucket keeps what it has: entities are added from the most linked down."""
+    bucket = buckets[bucket_of(buckets, band)]
+    for place in range(len(bucket)):
+        if bucket[place] == 0:
+            bucket[place] = (entity + 1) << _CHECK_BITS | (band & _CHECK_MASK)
+            return
+
+
+@step
+def entity_in(entry: np.uint32, band: np.uint32) -> int:
+    """The entry's entity if it may have this band, else a negative number."""
+    return int(entry >> _CHECK_BITS) - 1 if (entry ^ band) & _CHECK_MASK == 0 else -1

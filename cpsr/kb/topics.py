@@ -1,0 +1,56 @@
+"""Topic vectors of words and passages, as both the build and the linker compute them."""
+
+import numpy as np
+
+from cpsr.kb.records import TOPIC_SIZE
+from cpsr.kernels import Array, kernel, prefetch, step
+
+UNIT = 127
+
+
+@step
+def slot_of(vocabulary: Array, stem: np.uint32) -> int:
+    """The slot that holds a stem, or else an empty one, whose weight and vector are zero."""
+    slot = int(stem >> 7) & (len(vocabulary) - 1)
+    while vocabulary[slot].weight and vocabulary[slot].stem != stem:
+        slot = (slot + 1) & (len(vocabulary) - 1)
+    return slot
+
+
+@kernel
+def slots_of(vocabulary: Array, stems: Array) -> Array:
+    slots = np.empty(len(stems), np.uint32)
+    for i in range(len(stems)):
+        ahead = stems[min(i + 16, len(stems) - 1)]
+        prefetch(vocabulary, int(ahead >> 7) & (len(vocabulary) - 1))
+        slots[i] = slot_of(vocabulary, stems[i])
+    return slots
+
+
+@step
+def add_topics(word_topics: Array, slots: Array, total: Array) -> None:
+    """Add the words' vectors to `total`. Integers, so the order does not matter."""
+    for i in range(len(slots)):
+        prefetch(word_topics, slots[min(i + 16, len(slots) - 1)])
+        vector = word_topics[slots[i]]
+        for axis in range(TOPIC_SIZE):
+            total[axis] += vector[axis]
+
+
+@step
+def write_direction(total: Array, out: Array) -> None:
+    """Scale `total` to length UNIT, as int8. Zero stays zero."""
+    squares = 0
+    for axis in range(TOPIC_SIZE):
+        squares += np.int64(total[axis]) * np.int64(total[axis])
+    scale = np.float32(UNIT / np.sqrt(max(squares, 1)))
+    for axis in range(TOPIC_SIZE):
+        out[axis] = np.int32(np.rint(np.float32(total[axis]) * scale))
+
+
+@step
+def topic_cosine(first: Array, second: Array) -> np.float32:
+    product = np.int32(0)
+    for axis in range(TOPIC_SIZE):
+        product = np.int32(product + np.int32(first[axis]) * np.int32(second[axis]))
+    return np.float32(product) * np.float32(1 / UNIT**2)

@@ -1,0 +1,153 @@
+"""The linker: documents in, one pass through a method's stages, results out."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cpsr.batch import Admitted, Batch, admit, in_batches
+from cpsr.documents import Document, Result
+from cpsr.errors import CpsrError, DocumentError, KBError
+from cpsr.formats.messages import JSON, Encoding, as_document
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import MAX_CANDIDATES
+from cpsr.methods import METHODS
+from cpsr.methods.method import Resources
+from cpsr.results import annotate, measure
+from cpsr.scoring.model import SHIPPED_MODEL, Model
+from cpsr.tally import Tally
+
+DEFAULT_METHOD = "cpsr"
+DEFAULT_MAX_CANDIDATES = 30
+
+_log = logging.getLogger(__name__)
+
+
+class Linker:
+    """Links mentions to the entities of one KB. It keeps no state, so threads can share it.
+
+    >>> linker = Linker.open("kb")
+    >>> result = linker.link({"mentions": [{"text": "Page"}, {"text": "Led Zeppelin"}]})
+    >>> result.annotations[0].entity.title
+    'Jimmy Page'
+    """
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        model: Model,
+        method: str = DEFAULT_METHOD,
+        min_confidence: float | None = None,
+        max_candidates: int = DEFAULT_MAX_CANDIDATES,
+    ) -> None:
+        if method not in METHODS:
+            raise CpsrError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise CpsrError(f"the minimum confidence must be from 0 to 1, not {min_confidence}")
+        if not 1 <= max_candidates <= MAX_CANDIDATES:
+            raise CpsrError(f"the most candidates must be from 1 to {MAX_CANDIDATES}")
+        self.kb = kb
+        self.method_name, self.method = method, METHODS[method]
+        self.resources = Resources(kb, model, max_candidates)
+        self._model_id = model.content_id if self.method.uses_model else None
+        default = model.min_confidence if self.method.uses_model else 0
+        self.min_confidence = float(default if min_confidence is None else min_confidence)
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        method: str = DEFAULT_METHOD,
+        min_confidence: float | None = None,
+        max_candidates: int = DEFAULT_MAX_CANDIDATES,
+        model: str | os.PathLike[str] | None = None,
+    ) -> "Linker":
+        """Open the KB folder at `path`. `min_confidence` defaults to the model's own."""
+        kb, loaded = KnowledgeBase(Path(path)), Model.load(Path(model or SHIPPED_MODEL))
+        return cls(kb, loaded, method, min_confidence, max_candidates)
+
+    def link(self, document: Document | Mapping[str, Any]) -> Result:
+        """Link one document. Raises DocumentError if it is not a valid one."""
+        return self._link([admit(as_document(document), self.kb)], Tally())[0]
+
+    def link_many(self, documents: Iterable[Document | Mapping[str, Any]]) -> list[Result]:
+        """The same results as `link` gives, in order, several times faster."""
+        batches = in_batches(self._admit_each(documents))
+        return [result for batch in batches for result in self._link(batch, Tally())]
+
+    def link_messages(
+        self,
+        messages: Sequence[bytes],
+        encodings: Sequence[Encoding] | None = None,
+        tally: Tally | None = None,
+    ) -> list[bytes | DocumentError]:
+        """For each encoded document (JSON by default), its encoded result or why it has none.
+
+        One document's fault never reaches another. Only a broken KB raises.
+        """
+        encodings, tally = encodings or [JSON] * len(messages), tally or Tally()
+        outcomes: list[bytes | DocumentError] = [b""] * len(messages)
+        places: list[int] = []
+
+        def decoded() -> Iterator[Admitted]:
+            for place, message in enumerate(messages):
+                try:
+                    admitted = admit(encodings[place].decode(message), self.kb)
+                except DocumentError as error:
+                    outcomes[place] = error
+                else:
+                    places.append(place)
+                    yield admitted
+
+        for batch in in_batches(decoded()):
+            tally.lap("decode")
+            for place, result in zip(places, self._link_apart(batch, tally), strict=True):
+                try:
+                    is_linked = isinstance(result, Result)
+                    outcomes[place] = encodings[place].encode(result) if is_linked else result
+                except DocumentError as error:
+                    outcomes[place] = error
+            places.clear()
+            tally.lap("encode")
+        return outcomes
+
+    def warm_up(self) -> None:
+        """Load every kernel that the method needs, or compile it, on a machine's first run."""
+        titles = [entity.title for entity in self.kb.most_linked(2)]
+        self.link({"mentions": [{"text": title, "pin": title} for title in titles * 2]})
+
+    def _admit_each(self, documents: Iterable[Document | Mapping[str, Any]]) -> Iterator[Admitted]:
+        for place, document in enumerate(documents):
+            try:
+                yield admit(as_document(document), self.kb)
+            except DocumentError as error:
+                problem = f"document {place}: {error}"
+                raise DocumentError(error.cause, problem, error.document_id) from None
+
+    def _link(self, documents: Sequence[Admitted], tally: Tally) -> list[Result]:
+        batch = Batch(documents, self.kb, tally)
+        scores = self.method.score(batch, self.resources)
+        tally.lap("final_score")
+        annotations = annotate(batch, scores, self.method, self.min_confidence, self.kb)
+        kb_id, model_id, method = self.kb.manifest.content_id, self._model_id, self.method_name
+        return [
+            Result(document.id, kb_id, model_id, method, own, metrics, document.meta)
+            for document, own, metrics in zip(
+                batch.documents, annotations, measure(batch, scores), strict=True
+            )
+        ]
+
+    def _link_apart(self, documents: Sequence[Admitted], tally: Tally) -> Sequence[Any]:
+        """If the batch raises, link its documents one by one, and blame only those that raise."""
+        try:
+            return self._link(documents, tally)
+        except (KBError, MemoryError):
+            raise
+        except Exception as error:
+            if len(documents) > 1:
+                return [self._link_apart([document], tally)[0] for document in documents]
+            _log.exception("a document could not be linked")
+            problem = f"linking failed with {type(error).__name__}, which is a bug in cpsr"
+            return [DocumentError("internal", problem, documents[0].document.id)]

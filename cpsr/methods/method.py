@@ -1,0 +1,35 @@
+"""What every method is given, and what the linker needs of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cpsr.batch import Batch, Groups, Scores
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kernels import Array
+from cpsr.ragged import Ragged
+from cpsr.scoring.model import Model
+
+
+@dataclass(frozen=True)
+class Resources:
+    kb: KnowledgeBase
+    model: Model
+    max_candidates: int
+
+
+@dataclass(frozen=True)
+class Method:
+    score: Callable[[Batch, Resources], Scores]
+    steps: tuple[str, ...]  # what `via` can say, besides `pin`
+    has_confidence: bool = True
+    uses_model: bool = False
+
+
+def scores_without_graph(groups: Groups, candidates: Ragged, confidences: Array) -> Scores:
+    documents = len(groups.bounds) - 1
+    steps = np.zeros(len(groups.rows), np.uint8)
+    return Scores(
+        groups, candidates, confidences, steps, np.zeros(documents, int), np.ones(documents, bool)
+    )

@@ -1,0 +1,139 @@
+"""From a method's scores to annotations. Objects are made a column at a time, for speed."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, get_args
+
+import numpy as np
+from msgspec import UNSET
+
+from cpsr.batch import Batch, Scores
+from cpsr.documents import Alternative, Annotation, Entity, Metrics, NilCause
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array, kernel, step
+from cpsr.labels import NOT_A_NAME
+from cpsr.methods.method import Method
+from cpsr.ragged import Ragged
+
+Item = TypeVar("Item")
+
+MOST_ALTERNATIVES = 3
+_MIN_ALTERNATIVE = 0.02
+# Confidences have four decimals, so each is one of a few ready-made floats.
+GRADES = 10_000
+_CONFIDENCES: list[Any] = [grade / GRADES for grade in range(GRADES + 1)] + [UNSET, None]
+_UNSET_GRADE, _NULL_GRADE = GRADES + 1, GRADES + 2
+
+# A group's outcome is a NIL cause, a pin, or one of the method's steps.
+_NIL_CAUSES: tuple[NilCause, ...] = get_args(NilCause)
+_NO_CANDIDATES, _LOW_CONFIDENCE, _NOT_A_NAME, _PIN, _FIRST_STEP = range(5)
+
+
+class Decisions(NamedTuple):
+    """For each group."""
+
+    outcomes: Array
+    entities: Array  # or NO_ENTITY
+    grades: Array
+    alternatives: Ragged  # entities, best first
+    alternative_grades: Array
+
+
+@step
+def _next_best(confidences: Array, after: int) -> int:
+    """The highest confidence that ranks below place `after` (-1 for the top); -1 if none does."""
+    ceiling = confidences[after] if after >= 0 else np.inf
+    best, highest = -1, -1.0
+    for place, confidence in enumerate(confidences):
+        if confidence > highest and (confidence < ceiling or (confidence == ceiling and place > after)):
+            best, highest = place, confidence
+    return best
+
+
+@kernel
+def decide(scores: Scores, min_confidence: float, has_confidence: bool) -> Decisions:
+    groups, (candidates, bounds) = scores.groups.rows, scores.candidates
+    outcomes = np.empty(len(groups), np.uint8)
+    entities = np.full(len(groups), NO_ENTITY, np.int64)
+    grades = np.full(len(groups), _UNSET_GRADE, np.int64)
+    others = np.empty(MOST_ALTERNATIVES * len(groups), np.int64)
+    other_grades, other_bounds = np.empty_like(others), np.zeros(len(groups) + 1, np.int64)
+    for g, group in enumerate(groups):
+        confidences = scores.confidences[bounds[g] : bounds[g + 1]]
+        place, end = _next_best(confidences, -1), other_bounds[g]
+        if place < 0:
+            outcomes[g] = _NOT_A_NAME if group.label == NOT_A_NAME else _NO_CANDIDATES
+        else:
+            is_pinned = group.pin != NO_ENTITY
+            grade = GRADES if is_pinned else round(confidences[place] * GRADES)
+            outcomes[g] = _PIN if is_pinned else _FIRST_STEP + scores.steps[g]
+            if has_confidence and grade / GRADES < min_confidence:
+                outcomes[g] = _LOW_CONFIDENCE
+            else:
+                entities[g] = candidates[bounds[g] + place].entity
+                grades[g] = grade if has_confidence else _NULL_GRADE
+                place = _next_best(confidences, place) if has_confidence else -1
+        while place >= 0 and end - other_bounds[g] < MOST_ALTERNATIVES:
+            is_refused_best = outcomes[g] == _LOW_CONFIDENCE and end == other_bounds[g]
+            if confidences[place] < _MIN_ALTERNATIVE and not is_refused_best:
+                break
+            others[end] = candidates[bounds[g] + place].entity
+            other_grades[end] = round(confidences[place] * GRADES)
+            place, end = _next_best(confidences, place), end + 1
+        other_bounds[g + 1] = end
+    end = other_bounds[-1]
+    return Decisions(
+        outcomes, entities, grades, Ragged(others[:end], other_bounds), other_grades[:end]
+    )
+
+
+def _take(items: Sequence[Item], places: Array) -> Iterator[Item]:
+    return map(items.__getitem__, places.tolist())
+
+
+def _cut(items: list[Item], starts: Array, ends: Array) -> list[list[Item]]:
+    return [items[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def annotate(
+    batch: Batch, scores: Scores, method: Method, min_confidence: float, kb: KnowledgeBase
+) -> list[list[Annotation]]:
+    """Each document's annotations."""
+    decisions = decide(scores, min_confidence, method.has_confidence)
+    group_of = scores.groups.of_mention
+    is_linked = decisions.entities != NO_ENTITY
+    answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
+    titles = map(attrgetter("title"), kb.entities(decisions.alternatives.values))
+    alternatives = list(map(Alternative, titles, _take(_CONFIDENCES, decisions.alternative_grades)))
+    bounds = decisions.alternatives.bounds
+    outcomes = decisions.outcomes[group_of]
+    vias = [None] * len(_NIL_CAUSES) + ["pin", *method.steps]
+    nils = [*_NIL_CAUSES] + [None] * (1 + len(method.steps))
+    annotations = list(
+        map(
+            Annotation,
+            batch.surfaces,
+            _take(answers, (is_linked.cumsum() * is_linked)[group_of]),
+            map(attrgetter("start"), batch.mentions),
+            map(attrgetter("end"), batch.mentions),
+            batch.labels,
+            _take(_CONFIDENCES, decisions.grades[group_of]),
+            _take(vias, outcomes),
+            _take(nils, outcomes),
+            _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
+        )
+    )
+    for via, nil, count in zip(vias, nils, np.bincount(outcomes).tolist(), strict=False):
+        (batch.tally.via if via else batch.tally.nil)[via or nil or ""] += count
+    return _cut(annotations, batch.mention_bounds[:-1], batch.mention_bounds[1:])
+
+
+def measure(batch: Batch, scores: Scores) -> Iterator[Metrics]:
+    mentions = batch.mention_bounds
+    candidates = scores.candidates.bounds[scores.groups.bounds]
+    iterations, exact = scores.iterations.tolist(), scores.exact.tolist()
+    batch.tally.iterations += sum(iterations)
+    batch.tally.inexact_documents += exact.count(False)
+    sizes = ((bounds[1:] - bounds[:-1]).tolist() for bounds in (mentions, candidates))
+    return map(Metrics, *sizes, iterations, exact)

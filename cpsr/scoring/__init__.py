@@ -1,0 +1,1 @@
+"""Scores for candidates: cosine, features and the model."""

@@ -1,0 +1,45 @@
+"""Algorithm 2 of the thesis: the cosine of two strings' character 4-gram counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cpsr.grams import write_grams
+from cpsr.kernels import Array, kernel, step
+from cpsr.ragged import Ragged, code_points
+
+
+def cosines(names: Sequence[str], titles: Sequence[str], title_bounds: Array) -> Array:
+    """For each title, its cosine with the name that owns it, both in lower case."""
+    lowered = (code_points([string.lower() for string in each]) for each in (names, titles))
+    return _cosines(*lowered, title_bounds)
+
+
+@step
+def _dot(first: Array, second: Array) -> int:
+    """The dot product of two count vectors, given as lists of what they count."""
+    matches = 0
+    for one in first:
+        for other in second:
+            matches += one == other
+    return matches
+
+
+@kernel
+def _grams(strings: Ragged, i: int) -> Array:
+    string = strings.values[strings.bounds[i] : strings.bounds[i + 1]]
+    grams = np.empty(len(string) + 1, np.uint64)
+    return grams[: write_grams(string, grams)]
+
+
+@kernel
+def _cosines(names: Ragged, titles: Ragged, title_bounds: Array) -> Array:
+    result = np.empty(title_bounds[-1])
+    for n in range(len(title_bounds) - 1):
+        name = _grams(names, n)
+        name_square = _dot(name, name)
+        for t in range(title_bounds[n], title_bounds[n + 1]):
+            title = _grams(titles, t)
+            # One division of integers, so that equal cosines are equal floats.
+            result[t] = np.sqrt(_dot(name, title) ** 2 / (name_square * _dot(title, title)))
+    return result

@@ -1,0 +1,73 @@
+"""The evidence that the model weighs. A row is all float32, so it is also a row of a matrix."""
+
+import numpy as np
+
+from cpsr.batch import SUPPORT
+from cpsr.kernels import Array
+
+NAME_FEATURES = (
+    "one",
+    # The name, the same for all of its candidates
+    "name_links",
+    "candidate_count",
+    "name_words",
+    "is_lower_case",
+    "is_acronym",
+    "repeats",
+    "has_longer_name",
+    "has_own_title",
+    # How the name leads to the entity
+    "links",
+    "prior",
+    "case_prior",
+    "is_case_seen",
+    "is_title",
+    "is_bare_title",
+    "is_alias",
+    "is_title_start",
+    "is_title_end",
+    "variant_links",
+    "variant_prior",
+    "is_variant_title",
+    "longer_share",
+    "is_initials",
+    "is_similar_title",
+    "cosine",
+    "cosine_gap",
+    "share_of_entity",
+    # The entity
+    "in_links",
+    "in_link_share",
+    "has_page",
+    "lower_case_share",
+    "has_qualifier",
+)
+TYPE_FEATURES = (
+    "is_person",
+    "is_place",
+    "is_organisation",
+    "labelled_person",
+    "labelled_place",
+    "labelled_organisation",
+    "labelled_other",
+    "label_fit",
+)
+CONTEXT_FEATURES = (
+    "has_text",
+    "context_words",
+    "name_words_missing",
+    "title_words_found",
+    "title_words_missing",
+    "title_words_near",
+    "qualifier_found",
+    "document_topic",
+    "nearby_topic",
+)
+LOCAL_FEATURES = NAME_FEATURES + TYPE_FEATURES + CONTEXT_FEATURES
+FINAL_FEATURES = (*LOCAL_FEATURES, "local_log_odds", "local_probability", *(SUPPORT.names or ()))
+
+LOCAL = np.dtype([(name, "f4") for name in LOCAL_FEATURES])
+
+
+def as_matrix(rows: Array) -> Array:
+    return rows.view(np.float32).reshape(len(rows), rows.itemsize // 4)

@@ -1,0 +1,50 @@
+"""Which candidates go on to the graph, and their final features."""
+
+import numpy as np
+
+from cpsr.kernels import Array, kernel
+from cpsr.ragged import Ragged
+
+# A candidate is kept if it has this share of what its group's candidates have together.
+_MIN_SHARE = 0.02
+_MOST_KEPT = 6
+
+
+@kernel
+def likely_candidates(probabilities: Array, bounds: Array) -> Ragged:
+    """For each group, the places of the candidates worth a node, in order. Its best is always one."""
+    kept = np.empty(len(probabilities), np.int64)
+    kept_bounds = np.zeros(len(bounds), np.int64)
+    end = 0
+    for group in range(len(bounds) - 1):
+        first, total, best = end, 0.0, 0.0
+        for i in range(bounds[group], bounds[group + 1]):
+            total, best = total + probabilities[i], max(best, probabilities[i])
+        for i in range(bounds[group], bounds[group + 1]):
+            kept[end] = i
+            end += probabilities[i] >= min(_MIN_SHARE * total, best)
+        while end - first > _MOST_KEPT:
+            worst = first
+            for at in range(first, end):
+                worst = at if probabilities[kept[at]] <= probabilities[kept[worst]] else worst
+            end -= 1
+            for at in range(worst, end):
+                kept[at] = kept[at + 1]
+        kept_bounds[group + 1] = end
+    return Ragged(kept[:end], kept_bounds)
+
+
+@kernel
+def final_features(local: Array, kept: Array, probabilities: Array, support: Array) -> Array:
+    """A row of FINAL_FEATURES for each kept candidate."""
+    width = local.shape[1]
+    rows = np.empty((len(kept), width + 2 + support.shape[1]), np.float32)
+    for node, candidate in enumerate(kept):
+        row, own, probability = rows[node], local[candidate], probabilities[node]
+        for column in range(width):
+            row[column] = own[column]
+        row[width] = np.log(np.float32((probability + 1e-4) / (1 - probability + 1e-4)))
+        row[width + 1] = probability
+        for column in range(support.shape[1]):
+            row[width + 2 + column] = support[node, column]
+    return rows

@@ -1,0 +1,72 @@
+"""The local features: all the evidence on a candidate that needs no other candidate's entity."""
+
+import numpy as np
+
+from cpsr.batch import Sections, Text
+from cpsr.kb.records import Arrays
+from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.ragged import Ragged
+from cpsr.scoring.context_evidence import (
+    Passage,
+    add_context_evidence,
+    enter,
+    leave,
+    mention_words,
+    new_context,
+)
+from cpsr.scoring.features import LOCAL
+from cpsr.scoring.name_evidence import add_name_evidence
+
+# How much of a book one of its sections is read with, from the section's first mention on.
+_PASSAGE_WORDS = 3000
+_PASSAGE_MENTIONS = 300
+_LEAD_IN_WORDS = 100
+
+
+@kernel
+def local_features(
+    groups: Array,
+    has_longer_name: Array,
+    candidates: Ragged,
+    sections: Sections,
+    mention_bounds: Array,
+    text: Text,
+    kb: Arrays,
+) -> Array:
+    """A LOCAL row for each candidate."""
+    rows = np.empty(len(candidates.values), LOCAL)
+    context = new_context(text, kb)
+    for section in range(len(sections.documents)):
+        first, end = sections.bounds[section], sections.bounds[section + 1]
+        passage = _passage(groups, sections, section, mention_bounds, text)
+        enter(context, passage, kb.word_topics)
+        for g in range(first, end):
+            span = slice(candidates.bounds[g], candidates.bounds[g + 1])
+            own = candidates.values[span]
+            for candidate in own:
+                prefetch(kb.entity_topics, candidate.entity)
+            if len(own):
+                add_name_evidence(groups[g], has_longer_name[g], own, kb.profiles, rows[span])
+                add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])
+        leave(context, passage)
+    return rows
+
+
+@step
+def _passage(
+    groups: Array, sections: Sections, section: int, mention_bounds: Array, text: Text
+) -> Passage:
+    document = sections.documents[section]
+    first_word, end_word = text.words.stems.bounds[document], text.words.stems.bounds[document + 1]
+    first_mention, end_mention = mention_bounds[document], mention_bounds[document + 1]
+    neighbours = sections.documents[max(section - 1, 0) : section + 2]
+    sections_here = 0
+    for neighbour in neighbours:
+        sections_here += neighbour == document
+    if sections_here > 1:
+        first_mention = np.int64(groups[sections.bounds[section]].first_mention)
+        end_mention = min(end_mention, first_mention + _PASSAGE_MENTIONS)
+        start = mention_words(text, document, first_mention)[0]
+        first_word = max(first_word, start - _LEAD_IN_WORDS)
+        end_word = min(end_word, first_word + _PASSAGE_WORDS)
+    return Passage(document, first_word, end_word, first_mention, end_mention)

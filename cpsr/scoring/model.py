@@ -1,0 +1,83 @@
+"""A model: two networks and a threshold, stored as JSON with the weights under feature names."""
+
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import xxhash
+from msgspec import Meta, Struct
+
+from cpsr.errors import CpsrError
+from cpsr.kernels import Array
+from cpsr.scoring.features import FINAL_FEATURES, LOCAL_FEATURES
+from cpsr.scoring.network import HIDDEN_UNITS, Network
+
+SHIPPED_MODEL = Path(__file__).with_name("default-model.json")
+FORMAT_VERSION = 1
+
+_Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_Units = Annotated[list[_Weight], Meta(min_length=HIDDEN_UNITS, max_length=HIDDEN_UNITS)]
+
+
+class _StoredNetwork(Struct):
+    hidden: dict[str, _Units]
+    output: _Units
+
+
+class _Versioned(Struct):
+    format: int
+
+
+class _StoredModel(_Versioned):
+    min_confidence: Annotated[float, Meta(ge=0, le=1)]
+    local: _StoredNetwork
+    final: _StoredNetwork
+
+
+@dataclass(frozen=True)
+class Model:
+    local: Network
+    final: Network
+    min_confidence: float
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        try:
+            content = path.read_bytes().removeprefix(BOM_UTF8)
+            if msgspec.json.decode(content, type=_Versioned).format > FORMAT_VERSION:
+                raise ValueError("a newer release made it; upgrade cpsr")
+            stored = msgspec.json.decode(content, type=_StoredModel)
+            local = _network(stored.local, LOCAL_FEATURES)
+            return cls(local, _network(stored.final, FINAL_FEATURES), stored.min_confidence)
+        except (OSError, ValueError) as error:
+            raise CpsrError(f"cannot load the model {path}: {error}") from None
+
+    def dump(self) -> bytes:
+        local, final = _stored(self.local, LOCAL_FEATURES), _stored(self.final, FINAL_FEATURES)
+        stored = _StoredModel(FORMAT_VERSION, self.min_confidence, local, final)
+        return msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
+
+    @cached_property
+    def content_id(self) -> str:
+        return xxhash.xxh3_64_hexdigest(self.dump())
+
+
+def _network(stored: _StoredNetwork, features: tuple[str, ...]) -> Network:
+    """A feature that is newer than the model has no weight, so the model scores as it did."""
+    if unknown := stored.hidden.keys() - features:
+        raise ValueError(f"it uses unknown features: {', '.join(sorted(unknown))}; upgrade cpsr")
+    hidden = [stored.hidden.get(name, [0.0] * HIDDEN_UNITS) for name in features]
+    return Network(np.array(hidden, np.float32), np.array(stored.output, np.float32))
+
+
+def _stored(network: Network, features: tuple[str, ...]) -> _StoredNetwork:
+    def shortest(weights: Array) -> list[float]:
+        return [float(str(weight)) for weight in weights]
+
+    rows = zip(features, network.hidden, strict=True)
+    hidden = {name: shortest(row) for name, row in rows if row.any()}
+    return _StoredNetwork(hidden, shortest(network.output))

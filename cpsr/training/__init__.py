@@ -1,0 +1,1 @@
+"""From gold documents to a model."""

@@ -1,0 +1,114 @@
+"""Training: the local network, then the final one on its output, then the threshold."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.errors import CpsrError
+from cpsr.formats.gold import GoldDocument
+from cpsr.gold import GOLD_NIL, gold_batches
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.records import NO_ENTITY
+from cpsr.kernels import Array
+from cpsr.linker import DEFAULT_MAX_CANDIDATES
+from cpsr.methods.default import Described, choose_nodes, describe, find_support
+from cpsr.ragged import bounds_from_sizes, owners
+from cpsr.scoring.features import FINAL_FEATURES
+from cpsr.scoring.model import Model
+from cpsr.scoring.network import Network, probabilities, run
+from cpsr.training.fit import Examples, fit
+from cpsr.training.variations import hide_gold_entities, varied
+
+_HIDDEN_SHARE = 0.05
+_MIN_RIGHT_ANSWERS = 100
+
+
+class Lesson(NamedTuple):
+    """Gold documents, and the KB to link them to."""
+
+    kb: KnowledgeBase
+    documents: Sequence[GoldDocument]
+
+
+class _Seen(NamedTuple):
+    """A batch after the stages that need no model."""
+
+    kb: KnowledgeBase
+    described: Described
+    right: Array  # for each candidate, the mentions whose gold it is
+    mentions: Array  # for each group, the mentions that are not pinned
+    linked_gold: int
+
+
+def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = ()) -> Model:
+    """Fit a model. Features named in `without` are left out, for ablations."""
+    random = np.random.default_rng(seed)
+    as_given = [batch for kb, documents in lessons for batch in _see(kb, documents)]
+    if (found := int(sum(batch.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
+        raise CpsrError(
+            f"only {found} gold mentions have their entity among their candidates; training needs"
+            f" {_MIN_RIGHT_ANSWERS}. Check that the gold titles are this KB's, or give more"
+        )
+    batches = list(as_given)
+    for kb, documents in lessons:
+        with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
+        batches += _see(with_gaps, [varied(document, random) for document in documents])
+
+    is_left_out = np.isin(FINAL_FEATURES, list(without))
+    local = fit(_joined([_local_examples(batch) for batch in batches], is_left_out), random)
+    examples = [_final_examples(batch, local) for batch in batches]
+    final = fit(_joined(examples, is_left_out), random)
+    linked_gold = sum(batch.linked_gold for batch in as_given)
+    threshold = _best_threshold(_joined(examples[: len(as_given)], is_left_out), final, linked_gold)
+    return Model(local, final, threshold)
+
+
+def _see(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_Seen]:
+    seen = []
+    for batch, gold in gold_batches(documents, kb):
+        described = describe(batch, kb, DEFAULT_MAX_CANDIDATES)
+        groups, (candidates, bounds) = described.groups, described.candidates
+        is_free = batch.pins == NO_ENTITY
+        answers = np.sort((groups.of_mention.astype(np.int64) << 32 | gold & 0xFFFFFFFF)[is_free])
+        offered = owners(bounds) << 32 | candidates["entity"]
+        right = answers.searchsorted(offered, "right") - answers.searchsorted(offered, "left")
+        mentions = np.bincount(groups.of_mention[is_free], minlength=len(groups.rows))
+        seen.append(_Seen(kb, described, right, mentions, int((is_free & (gold != GOLD_NIL)).sum())))
+    return seen
+
+
+def _local_examples(batch: _Seen) -> Examples:
+    bounds = batch.described.candidates.bounds
+    return Examples(batch.described.features, bounds, batch.right, batch.mentions)
+
+
+def _final_examples(batch: _Seen, local: Network) -> Examples:
+    kept, nodes = choose_nodes(batch.described, local)
+    features = find_support(batch.described, kept, nodes, batch.kb).features
+    return Examples(features, kept.bounds, batch.right[kept.values], batch.mentions)
+
+
+def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
+    features = np.concatenate([part.features for part in parts])
+    features[:, is_left_out[: features.shape[1]]] = 0
+    return Examples(
+        features,
+        bounds_from_sizes(np.concatenate([np.diff(part.bounds) for part in parts])),
+        np.concatenate([part.right for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+    )
+
+
+def _best_threshold(examples: Examples, final: Network, linked_gold: int) -> float:
+    """The minimum confidence, in hundredths, with the best F1."""
+    confidences = probabilities(run(final, examples.features), examples.bounds)
+    has_answer = np.diff(examples.bounds) > 0
+    best = np.lexsort((-confidences, owners(examples.bounds)))[examples.bounds[:-1][has_answer]]
+
+    def f1(threshold: float) -> float:
+        is_given = confidences[best] >= threshold
+        given = examples.weights[has_answer][is_given].sum()
+        return float(2 * examples.right[best][is_given].sum() / (given + linked_gold))
+
+    return max((hundredths / 100 for hundredths in range(100)), key=f1)
