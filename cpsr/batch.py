@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +21,6 @@ from cpsr.tally import Tally
 _BATCH_MENTIONS = 2_000
 _CHARACTERS_A_MENTION = 200
 
-_pin, _label = attrgetter("pin"), attrgetter("label")
-
 
 class Admitted(NamedTuple):
     """A document whose mentions have been checked."""
@@ -36,7 +33,7 @@ class Admitted(NamedTuple):
 def admit(document: Document, kb: KnowledgeBase) -> Admitted:
     spans = read_spans(document)
     pins = {}
-    if any(map(_pin, document.mentions)):
+    if [mention for mention in document.mentions if mention.pin]:
         wanted = {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}
         for mention, record in zip(wanted, kb.find(list(wanted.values())), strict=True):
             if record is None:
@@ -71,8 +68,9 @@ class Batch:
         self.mention_bounds = bounds_of(mention_lists)
         self.mentions = list(chain.from_iterable(mention_lists))
         self.surfaces = list(chain.from_iterable([each.spans.names for each in admitted]))
-        self.labels = list(map(_label, self.mentions))
-        self.label_kinds = np.frombuffer(bytearray(map(label_kind, self.labels)), np.uint8)
+        self.labels = [mention.label for mention in self.mentions]
+        kinds = {label: label_kind(label) for label in set(self.labels)}
+        self.label_kinds = np.frombuffer(bytearray(map(kinds.__getitem__, self.labels)), np.uint8)
         self._characters = code_points(self.surfaces)
         self.names = normalise(self._characters, self._folding)
         self.pins = np.full(len(self.mentions), NO_ENTITY, np.int32)
@@ -109,6 +107,7 @@ GROUP = np.dtype(
         ("first_mention", "i4"),
         ("mentions", "i4"),
         ("pin", "i4"),
+        ("spelling", "u4"),  # of the first mention
         ("label", "u1"),
         ("case", "u1"),
     ],
@@ -124,7 +123,8 @@ class Groups(NamedTuple):
 
 # The ways in which a name leads to an entity.
 OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE = range(5)
-ROUTE_COUNT = 5
+# The ways in which a name can be short for a longer one.
+START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
 
 # An entity that a group may mean. Candidates come as a Ragged, a list a group.
 CANDIDATE = np.dtype(
@@ -134,11 +134,11 @@ CANDIDATE = np.dtype(
         ("sources", "u2"),  # of its sense under the own name; see cpsr.kb.records
         ("links", "u4"),  # with the own name as their anchor
         ("case_links", "u4"),  # those that are also cased like the mention
-        ("variant_links", "u4"),  # the same, for the core name and the base form
+        ("variant_links", "u4"),  # with the core name or the base form as their anchor
         ("variant_sources", "u2"),
-        ("longer_sources", "u2"),
+        ("short_forms", "u2"),  # a bit for each way in which the name is short for it
         ("longer_share", "f4"),  # its best prior under a longer name in the document
-        ("cosine", "f4"),  # of the name and the bare title, over 4-grams
+        ("cosine", "f4"),  # with the name, if it was found as a similar title
     ],
     align=True,
 )
@@ -188,15 +188,15 @@ SUPPORT = np.dtype(
             "is_group_taken",
             "clique_support",  # relatedness to the others that cliques chose
             "clique_edges",  # the share of those that it is related to at all
-            "strongest_edge",
             "expected_support",  # relatedness to all others, by their local probability
             "relative_support",  # as a share of the best in its group
             "co_citation",  # the share of its in-links that it has in common with the others
+            "cited_with",  # the share of theirs
             "links_to_others",
             "links_from_others",
             "named_elsewhere",  # the same entity's highest probability in another group
-            "topic_coherence",
-            "others",
+            "parallel_titles",  # its title's own words, in the titles of the others
+            "others",  # how many of them are likely
         ]
     ]
 )

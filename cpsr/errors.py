@@ -19,7 +19,8 @@ class DocumentError(CpsrError):
     def __init__(self, cause: Cause, message: str, document_id: str | int | None = None) -> None:
         super().__init__(cause, message, document_id)
         self.cause = cause
-        self.message = message
+        # A parser's message can quote any length of the input.
+        self.message = message[:500]
         self.document_id = document_id
 
     def __str__(self) -> str:

@@ -1,7 +1,5 @@
 """NER labels and entity types, reduced to the few kinds that all label sets share."""
 
-from functools import lru_cache
-
 PERSON, PLACE, ORGANISATION, OTHER, UNKNOWN, NOT_A_NAME = range(6)
 TYPE_COUNT = 4
 
@@ -17,7 +15,6 @@ _SPELLINGS = {
 _KINDS = {word: kind for kind, words in _SPELLINGS.items() for word in words.split()}
 
 
-@lru_cache(maxsize=256)
 def label_kind(label: str | None) -> int:
     """The kind of a label such as `PER`, `B-LOC` or `Organization`; UNKNOWN for any other."""
     word = (label or "").strip().lower().replace("-", "_").replace(" ", "_")

@@ -50,7 +50,7 @@ class Linker:
         self.kb = kb
         self.method_name, self.method = method, METHODS[method]
         self.resources = Resources(kb, model, max_candidates)
-        self._model_id = model.content_id if self.method.uses_model else None
+        self.model_id = model.content_id if self.method.uses_model else None
         default = model.min_confidence if self.method.uses_model else 0
         self.min_confidence = float(default if min_confidence is None else min_confidence)
 
@@ -131,7 +131,7 @@ class Linker:
         scores = self.method.score(batch, self.resources)
         tally.lap("final_score")
         annotations = annotate(batch, scores, self.method, self.min_confidence, self.kb)
-        kb_id, model_id, method = self.kb.manifest.content_id, self._model_id, self.method_name
+        kb_id, model_id, method = self.kb.manifest.content_id, self.model_id, self.method_name
         return [
             Result(document.id, kb_id, model_id, method, own, metrics, document.meta)
             for document, own, metrics in zip(

@@ -66,6 +66,7 @@ class Names(NamedTuple):
     core_keys: Array
     folded: Ragged  # the cores, with a space before and after every word
     cases: Array  # of the cores
+    spellings: Array  # a hash of the exact characters, bar the case of the first
 
 
 @step
@@ -139,6 +140,14 @@ def _core_span(name: Array, table: Array) -> tuple[int, int]:
     return start, end
 
 
+@step
+def _spelling(name: Array, first_folded: int) -> np.uint32:
+    spelling = np.uint32(first_folded)
+    for character in name[1:]:
+        spelling = np.uint32(spelling * np.uint32(31) + character)
+    return spelling
+
+
 @kernel
 def normalise(names: Ragged, table: Array) -> Names:
     """Fold and key names that are given as code points."""
@@ -146,16 +155,17 @@ def normalise(names: Ragged, table: Array) -> Names:
     folded = np.empty(_LONGEST_FOLD * len(names.values) + 2 * count, np.uint32)
     bounds = np.zeros(count + 1, np.int64)
     keys, core_keys = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    cases = np.empty(count, np.uint8)
+    cases, spellings = np.empty(count, np.uint8), np.empty(count, np.uint32)
     for i in range(count):
         name = names.values[names.bounds[i] : names.bounds[i + 1]]
         bounds[i + 1], cases[i] = _fold_name(name, table, folded, bounds[i])
         keys[i] = core_keys[i] = key_of(folded, bounds[i], bounds[i + 1])
+        spellings[i] = _spelling(name, folded[bounds[i] + 1])
         start, end = _core_span(name, table)
         if end - start < len(name):
             bounds[i + 1], cases[i] = _fold_name(name[start:end], table, folded, bounds[i])
             core_keys[i] = key_of(folded, bounds[i], bounds[i + 1])
-    return Names(keys, core_keys, Ragged(folded[: bounds[count]], bounds), cases)
+    return Names(keys, core_keys, Ragged(folded[: bounds[count]], bounds), cases, spellings)
 
 
 class Words(NamedTuple):

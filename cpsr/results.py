@@ -1,8 +1,7 @@
 """From a method's scores to annotations. Objects are made a column at a time, for speed."""
 
 from collections.abc import Iterator, Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 from msgspec import UNSET
@@ -19,10 +18,10 @@ from cpsr.ragged import Ragged
 Item = TypeVar("Item")
 
 MOST_ALTERNATIVES = 3
-_MIN_ALTERNATIVE = 0.02
+_MIN_ALTERNATIVE = 0.03
 # Confidences have four decimals, so each is one of a few ready-made floats.
 GRADES = 10_000
-_CONFIDENCES: list[Any] = [grade / GRADES for grade in range(GRADES + 1)] + [UNSET, None]
+_CONFIDENCES = np.array([grade / GRADES for grade in range(GRADES + 1)] + [UNSET, None], object)
 _UNSET_GRADE, _NULL_GRADE = GRADES + 1, GRADES + 2
 
 # A group's outcome is a NIL cause, a pin, or one of the method's steps.
@@ -88,8 +87,9 @@ def decide(scores: Scores, min_confidence: float, has_confidence: bool) -> Decis
     )
 
 
-def _take(items: Sequence[Item], places: Array) -> Iterator[Item]:
-    return map(items.__getitem__, places.tolist())
+def _take(items: Sequence[Item], places: Array) -> list[Item]:
+    taken: list[Item] = np.fromiter(items, object, len(items))[places].tolist()
+    return taken
 
 
 def _cut(items: list[Item], starts: Array, ends: Array) -> list[list[Item]]:
@@ -104,8 +104,8 @@ def annotate(
     group_of = scores.groups.of_mention
     is_linked = decisions.entities != NO_ENTITY
     answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
-    titles = map(attrgetter("title"), kb.entities(decisions.alternatives.values))
-    alternatives = list(map(Alternative, titles, _take(_CONFIDENCES, decisions.alternative_grades)))
+    titles = kb.titles(decisions.alternatives.values)
+    alternatives = list(map(Alternative, titles, _CONFIDENCES[decisions.alternative_grades].tolist()))
     bounds = decisions.alternatives.bounds
     outcomes = decisions.outcomes[group_of]
     vias = [None] * len(_NIL_CAUSES) + ["pin", *method.steps]
@@ -115,10 +115,10 @@ def annotate(
             Annotation,
             batch.surfaces,
             _take(answers, (is_linked.cumsum() * is_linked)[group_of]),
-            map(attrgetter("start"), batch.mentions),
-            map(attrgetter("end"), batch.mentions),
+            [mention.start for mention in batch.mentions],
+            [mention.end for mention in batch.mentions],
             batch.labels,
-            _take(_CONFIDENCES, decisions.grades[group_of]),
+            _CONFIDENCES[decisions.grades[group_of]].tolist(),
             _take(vias, outcomes),
             _take(nils, outcomes),
             _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),

@@ -31,13 +31,15 @@ def main(out, *gold_files):
     ner = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first", stride=32)
     Path(out).mkdir(parents=True, exist_ok=True)
     for path in map(Path, gold_files):
-        with path.open("rb") as lines, (Path(out) / path.name).open("w") as labelled:
+        labelled = []
+        with path.open("rb") as lines:
             for document in map(json.loads, lines):
                 spans = ner(document["text"])
                 for mention in document["mentions"]:
                     if label := covering_label(mention, spans):
                         mention["label"] = label
-                print(json.dumps(document), file=labelled)
+                labelled.append(json.dumps(document) + "\n")
+        (Path(out) / path.name).write_text("".join(labelled))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from cpsr.build.common_names import copy_common_names
 from cpsr.build.corpus import Corpus
 from cpsr.build.runs import list_records, whole_runs
 from cpsr.build.titles import split_title
@@ -16,8 +17,7 @@ from cpsr.ragged import Ragged, code_points
 
 # Parts of titles ("Tendulkar", "Chicago" for a club) are guesses: few are kept, of linked entities.
 _PARTS_A_NAME = 8
-_PART_MIN_IN_LINKS = 2
-_PART_MAX_WORDS = 4
+_PART_MAX_WORDS = 5
 
 _SPELLINGS = {
     records.TITLE: "SELECT entity, title FROM entities",
@@ -75,20 +75,20 @@ def write_names(corpus: Corpus, folding: Array, writer: Writer) -> None:
     corpus.sql.execute(
         "CREATE TABLE spellings (key UBIGINT, entity INT, letter_case UTINYINT, sources INT)"
     )
-    well_linked = corpus.count(f"entities WHERE in_links >= {_PART_MIN_IN_LINKS}")
+    linked_entities = corpus.count("entities WHERE in_links > 0")
     for source, query in _SPELLINGS.items():
         for rows in corpus.batches(query):
             entities, spellings = rows[0].to_numpy(), rows[1].to_pylist()
             names = normalise(code_points(spellings), folding)
             _add(corpus, names.keys, entities, names.cases, source)
             if source == records.TITLE:
-                _add_title_forms(corpus, entities, spellings, folding, well_linked)
-    senses = whole_runs(map(_senses, corpus.batches(_SENSES)))
-    writer.table("names", (record for run in senses for record in list_records(*run)))
+                _add_title_forms(corpus, entities, spellings, folding, linked_entities)
+    runs = copy_common_names(corpus, whole_runs(map(_senses, corpus.batches(_SENSES))), writer)
+    writer.table("names", (record for run in runs for record in list_records(*run)))
 
 
 def _add_title_forms(
-    corpus: Corpus, entities: Array, titles: Sequence[str], folding: Array, well_linked: int
+    corpus: Corpus, entities: Array, titles: Sequence[str], folding: Array, linked_entities: int
 ) -> None:
     bare, qualifiers = zip(*map(split_title, titles), strict=True)
     names = normalise(code_points(bare), folding)
@@ -97,7 +97,7 @@ def _add_title_forms(
     no_case = np.full(len(entities), CASE_COUNT, np.uint8)
     sources = [records.TITLE_START, records.TITLE_END] * 2
     for keys, source in zip(_part_keys(names.folded), sources, strict=True):
-        _add(corpus, keys * (entities < well_linked), entities, no_case, source)
+        _add(corpus, keys * (entities < linked_entities), entities, no_case, source)
 
 
 @kernel

@@ -22,7 +22,7 @@ _BY_KEY = """
         UNION ALL
         SELECT qid, entity, 2 FROM entities WHERE qid IS NOT NULL
     )
-    SELECT key, entity, title, qid, url, in_links
+    SELECT key, entity, title, qid, url, in_links, views
     FROM (SELECT key, arg_min(entity, rank::BIGINT << 32 | entity) AS entity FROM keys GROUP BY key)
     JOIN entities USING (entity)
     ORDER BY key

@@ -5,7 +5,7 @@ import numpy as np
 from cpsr.build.corpus import Chunk, Corpus
 from cpsr.build.word_topics import OPENING_WORDS
 from cpsr.kb.records import TOPIC_SIZE
-from cpsr.kb.topics import add_topics, slots_of, write_direction
+from cpsr.kb.topics import add_topics, word_rows, write_direction
 from cpsr.kernels import Array, kernel, step
 
 _WORDS_AROUND_A_LINK = 40
@@ -15,35 +15,35 @@ _LINKS_AN_OPENING_IS_WORTH = 3
 def entity_topics(corpus: Corpus, profiles: Array, vocabulary: Array, word_topics: Array) -> Array:
     totals = np.zeros((len(profiles), TOPIC_SIZE), np.int32)
     for chunk in corpus.chunks():
-        _add_chunk(chunk, slots_of(vocabulary, chunk.stems.values), word_topics, totals)
+        _add_chunk(chunk, word_rows(vocabulary, chunk.stems.values), word_topics, totals)
     return _add_titles_and_scale(profiles, vocabulary, word_topics, totals)
 
 
 @step
 def _add_passage(
-    slots: Array, word_topics: Array, weight: int, scratch: Array, total: Array
+    words: Array, word_topics: Array, weight: int, scratch: Array, total: Array
 ) -> None:
     """Each passage counts by its direction alone, whatever its length."""
     scratch[:] = 0
-    add_topics(word_topics, slots, scratch)
+    add_topics(word_topics, words, scratch)
     write_direction(scratch, scratch)
     for axis in range(TOPIC_SIZE):
         total[axis] += weight * scratch[axis]
 
 
 @kernel
-def _add_chunk(chunk: Chunk, slots: Array, word_topics: Array, totals: Array) -> None:
+def _add_chunk(chunk: Chunk, words: Array, word_topics: Array, totals: Array) -> None:
     bounds = chunk.stems.bounds
     scratch = np.empty(TOPIC_SIZE, np.int32)
     for i, row in enumerate(chunk.page_rows):
         if chunk.page_entities[i] >= 0:
-            opening = slots[bounds[row] : bounds[row + 1]][:OPENING_WORDS]
+            opening = words[bounds[row] : bounds[row + 1]][:OPENING_WORDS]
             total = totals[chunk.page_entities[i]]
             _add_passage(opening, word_topics, _LINKS_AN_OPENING_IS_WORTH, scratch, total)
     for i, row in enumerate(chunk.link_rows):
         start = max(chunk.first_words[i] - _WORDS_AROUND_A_LINK, bounds[row])
         end = min(chunk.end_words[i] + _WORDS_AROUND_A_LINK, bounds[row + 1])
-        _add_passage(slots[start:end], word_topics, 1, scratch, totals[chunk.link_entities[i]])
+        _add_passage(words[start:end], word_topics, 1, scratch, totals[chunk.link_entities[i]])
 
 
 @kernel
@@ -55,6 +55,6 @@ def _add_titles_and_scale(
     for entity in range(len(profiles)):
         profile = profiles[entity]
         stems = profile.stems[: profile.name_words + profile.qualifier_words]
-        _add_passage(slots_of(vocabulary, stems), word_topics, 1, scratch, totals[entity])
+        _add_passage(word_rows(vocabulary, stems), word_topics, 1, scratch, totals[entity])
         write_direction(totals[entity], topics[entity])
     return topics

@@ -16,6 +16,7 @@ from cpsr.build.pages import Page
 from cpsr.build.profiles import make_profiles
 from cpsr.build.publish import new_data_folder, publish, workspace_for
 from cpsr.build.staging import FIRST_TRAINING_HASH, stage_pages
+from cpsr.build.titles import ENGLISH_WIKIPEDIA
 from cpsr.build.training_pages import write_training_pages
 from cpsr.build.word_topics import learn_word_topics
 from cpsr.build.writer import Writer
@@ -24,7 +25,6 @@ from cpsr.kb.manifest import Counts, Manifest
 from cpsr.kernels import Array
 from cpsr.names import folding_table
 
-ENGLISH_WIKIPEDIA = "https://en.wikipedia.org/wiki/"
 _STAGE_COUNT = 8
 
 
@@ -76,15 +76,15 @@ def _write(
     write_in_links(corpus, writer)
     write_training_pages(corpus, writer)
     begin("word topics")
-    vocabulary, word_topics = learn_word_topics(corpus)
-    writer.array("vocabulary", vocabulary)
-    writer.array("word_topics", word_topics)
+    words = learn_word_topics(corpus)
+    writer.array("vocabulary", words.vocabulary)
+    writer.array("word_topics", words.vectors)
     begin("types")
-    profiles = make_profiles(corpus, folding, vocabulary, writer)
+    profiles = make_profiles(corpus, folding, words, writer)
     profiles["types"] = derive_types(corpus, profiles)
     writer.array("profiles", profiles)
     begin("entity topics")
-    writer.array("entity_topics", entity_topics(corpus, profiles, vocabulary, word_topics))
+    writer.array("entity_topics", entity_topics(corpus, profiles, words.vocabulary, words.vectors))
     begin("checksums")
     counts = Counts(
         entities=len(profiles),

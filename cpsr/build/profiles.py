@@ -4,6 +4,7 @@ import numpy as np
 
 from cpsr.build.corpus import Corpus
 from cpsr.build.titles import split_title
+from cpsr.build.word_topics import WordTopics
 from cpsr.build.writer import Writer
 from cpsr.grams import BANDS, short_gram, write_bands, write_grams
 from cpsr.kb.records import BUCKET_SIZE, HEAD_LENGTH, PROFILE, TITLE_WORDS
@@ -13,14 +14,14 @@ from cpsr.kernels import Array, kernel
 from cpsr.names import normalise, split_words
 from cpsr.ragged import Ragged, bounds_from_sizes, code_points
 
-_COPIED = ("in_links", "links", "page", "has_page", "lower_case_share", "views")
+_COPIED = ("in_links", "links", "page", "has_page", "lower_case_share")
 _MOST_GRAMS = 255
 _QUALIFIER_WORDS = 2
 # A word too rare for the vocabulary says a lot where it does turn up.
 _RARE_WORD_WEIGHT = 255
 
 
-def make_profiles(corpus: Corpus, folding: Array, vocabulary: Array, writer: Writer) -> Array:
+def make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Writer) -> Array:
     """Write the title arrays, and return the profiles, which still lack their types."""
     profiles = np.zeros(corpus.count("entities"), PROFILE)
     buckets = np.zeros((2 * len(profiles) * BANDS // BUCKET_SIZE, BUCKET_SIZE), np.uint32)
@@ -31,11 +32,11 @@ def make_profiles(corpus: Corpus, folding: Array, vocabulary: Array, writer: Wri
             batch = profiles[first : first + len(rows)]
             for field in _COPIED:
                 batch[field] = rows[field]
-            bare, qualifiers = map(
-                code_points, zip(*map(split_title, rows["title"].to_pylist()), strict=True)
-            )
+            titles = rows["title"].to_pylist()
+            batch["spelling"] = normalise(code_points(titles), folding).spellings
+            bare, qualifiers = map(code_points, zip(*map(split_title, titles), strict=True))
             name_stems = split_words(bare, folding).stems
-            _fill_words(batch, name_stems, split_words(qualifiers, folding).stems, vocabulary)
+            _fill_words(batch, name_stems, split_words(qualifiers, folding).stems, words)
             grams = _index_titles(normalise(bare, folding).folded, first, buckets)
             batch["grams_start"] = append_grams(grams.values) + grams.bounds[:-1]
             batch["gram_count"] = np.diff(grams.bounds)
@@ -46,7 +47,7 @@ def make_profiles(corpus: Corpus, folding: Array, vocabulary: Array, writer: Wri
 
 
 @kernel
-def _fill_words(profiles: Array, names: Ragged, qualifiers: Ragged, vocabulary: Array) -> None:
+def _fill_words(profiles: Array, names: Ragged, qualifiers: Ragged, words: WordTopics) -> None:
     """A long title keeps its first words and its last, which is often the telling one."""
     for i in range(len(profiles)):
         profile = profiles[i]
@@ -59,7 +60,7 @@ def _fill_words(profiles: Array, names: Ragged, qualifiers: Ragged, vocabulary: 
         profile.name_words, profile.qualifier_words = len(name), len(qualifier)
         for place, stem in enumerate(np.concatenate((name, qualifier))):
             profile.stems[place] = stem
-            weight = vocabulary[slot_of(vocabulary, stem)].weight
+            weight = words.weights[words.vocabulary[slot_of(words.vocabulary, stem)].row]
             profile.stem_weights[place] = weight if weight else _RARE_WORD_WEIGHT
 
 

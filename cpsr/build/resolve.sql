@@ -97,7 +97,7 @@ SELECT
     coalesce(in_links, 0) AS in_links,
     coalesce(links, 0)::BIGINT AS links,
     coalesce(lower * 255 // links, 0)::INT AS lower_case_share,
-    least(coalesce(views, 0), 4294967295) AS views,
+    views,
     pages.page IS NOT NULL AS has_page,
     if(link_count > 0, pages.page, -1) AS page
 FROM (SELECT DISTINCT title_number, title FROM targets)

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import quote
 
+ENGLISH_WIKIPEDIA = "https://en.wikipedia.org/wiki/"
+
 _QUALIFIED = re.compile(r"(.+?)(?: \((.+)\)|, (.+))")
 
 

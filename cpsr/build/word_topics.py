@@ -3,11 +3,13 @@
 No step uses BLAS, whose sums depend on the CPU, so the same corpus gives the same vectors.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cpsr.build.corpus import Corpus
 from cpsr.kb.records import TOPIC_SIZE, WORD
-from cpsr.kb.topics import UNIT, slot_of, slots_of
+from cpsr.kb.topics import UNIT, slot_of, word_rows
 from cpsr.kernels import Array, kernel, prefetch
 from cpsr.names import scramble
 from cpsr.ragged import Ragged, bounds_from_sizes
@@ -18,15 +20,17 @@ _MOST_WORDS = 100_000
 _ITERATIONS = 4
 
 
-def learn_word_topics(corpus: Corpus) -> tuple[Array, Array]:
-    """Return the vocabulary, and an int8 vector for each of its slots, longer for rarer words."""
+class WordTopics(NamedTuple):
+    vocabulary: Array
+    weights: Array  # by row: inverse document frequency, out of 255
+    vectors: Array  # by row: int8, as long as the weight says
+
+
+def learn_word_topics(corpus: Corpus) -> WordTopics:
     openings = _openings(corpus)
-    vocabulary = _vocabulary(openings)
-    used = np.flatnonzero(vocabulary["weight"])
-    column_of_slot = np.full(len(vocabulary), len(used), np.int32)
-    column_of_slot[used] = np.arange(len(used))
-    pages = Ragged(column_of_slot[slots_of(vocabulary, openings.values)], openings.bounds)
-    weights = np.append(vocabulary["weight"][used] / 255, 0).astype(np.float32)
+    vocabulary, rarities = _vocabulary(openings)
+    pages = Ragged(word_rows(vocabulary, openings.values), openings.bounds)
+    weights = (rarities / 255).astype(np.float32)
 
     # The first axis only says how common a word is; it is found along with the rest, then dropped.
     basis = _seeded_noise(len(weights), TOPIC_SIZE + 1)
@@ -34,9 +38,7 @@ def learn_word_topics(corpus: Corpus) -> tuple[Array, Array]:
     for _ in range(_ITERATIONS):
         product = _multiply_by_gram_matrix(pages, weights, basis)
         basis = np.ascontiguousarray(_orthonormalise(np.ascontiguousarray(product.T)).T)
-    topics = np.zeros((len(vocabulary), TOPIC_SIZE), np.int8)
-    topics[used] = _scaled(basis[:-1, 1:], weights * UNIT)
-    return vocabulary, topics
+    return WordTopics(vocabulary, rarities, _scaled(basis[:, 1:], weights * UNIT))
 
 
 def _openings(corpus: Corpus) -> Ragged:
@@ -63,7 +65,7 @@ def _opening_pairs(stems: Ragged, rows: Array, pages: Array) -> Array:
     return pairs[:count].copy()
 
 
-def _vocabulary(openings: Ragged) -> Array:
+def _vocabulary(openings: Ragged) -> tuple[Array, Array]:
     """The commonest stems, weighted by inverse document frequency."""
     stems, counts = np.unique(openings.values, return_counts=True)
     kept = np.argsort(-counts, kind="stable")[:_MOST_WORDS]
@@ -71,15 +73,15 @@ def _vocabulary(openings: Ragged) -> Array:
     pages = len(openings.bounds)
     weights = np.clip(np.rint(255 * np.log(pages / counts[kept]) / np.log(pages + 1)), 1, 255)
     vocabulary = np.zeros(2 << len(kept).bit_length(), WORD)
-    _fill(vocabulary, stems[kept], weights.astype(np.uint32))
-    return vocabulary
+    _fill(vocabulary, stems[kept])
+    return vocabulary, np.append(0, weights).astype(np.uint8)
 
 
 @kernel
-def _fill(vocabulary: Array, stems: Array, weights: Array) -> None:
+def _fill(vocabulary: Array, stems: Array) -> None:
     for i, stem in enumerate(stems):
         word = vocabulary[slot_of(vocabulary, stem)]
-        word.stem, word.weight = stem, weights[i]
+        word.stem, word.row = stem, i + 1
 
 
 @kernel

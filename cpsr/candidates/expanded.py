@@ -26,15 +26,13 @@ from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
     new_query,
     search_titles,
-    set_name,
-    title_cosine,
 )
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY, Arrays
 from cpsr.kernels import Array, kernel, prefetch, step
 from cpsr.ragged import Ragged
 
-_FROM_A_VARIANT = 6
+_FROM_A_VARIANT = 4
 _FROM_A_LONGER_NAME = 3
 _ROOM_FOR_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
 
@@ -68,7 +66,7 @@ def _place(candidates: Array, first: int, end: int, entity: int, route: int) -> 
 @step
 def _begin(candidate: np.record, entity: int) -> None:
     candidate.entity = entity
-    candidate.routes = candidate.sources = candidate.variant_sources = candidate.longer_sources = 0
+    candidate.routes = candidate.sources = candidate.variant_sources = candidate.short_forms = 0
     candidate.links = candidate.case_links = candidate.variant_links = 0
     candidate.longer_share = candidate.cosine = 0
 
@@ -110,7 +108,7 @@ def _add_longer(
             at, end = _place(candidates, first, end, sense.entity, LONGER_NAME)
             share = (links_of(sense) + 0.5) / total
             candidates[at].longer_share = max(candidates[at].longer_share, share)
-            candidates[at].longer_sources |= 1 << form
+            candidates[at].short_forms |= 1 << form
     return end
 
 
@@ -136,14 +134,14 @@ def _gather(
     for g, group in enumerate(groups):
         for sense in senses_of(entries, min(g + 4, len(groups) - 1), OWN_NAME)[:limit]:
             prefetch(profiles, sense.entity)
-        for sense in senses_of(entries, min(g + 2, len(groups) - 1), OWN_NAME)[:limit]:
-            prefetch(kb.title_grams, profiles[sense.entity].grams_start)
+        for sense in senses_of(entries, min(g + 4, len(groups) - 1), BASE_FORM)[:_FROM_A_VARIANT]:
+            prefetch(profiles, sense.entity)
         first = end = bounds[g]
         if group.pin != NO_ENTITY:
             end = _place(candidates, first, end, group.pin, OWN_NAME)[1]
         elif needs_candidates(group):
-            own = senses_of(entries, g, OWN_NAME)[:limit]
-            end = _add_own(candidates, end, own, group.case, profiles)
+            own = senses_of(entries, g, OWN_NAME)
+            end = _add_own(candidates, first, own[:limit], group.case, profiles)
             for route in (CORE_NAME, BASE_FORM):
                 senses = senses_of(entries, g, route)[: min(limit, _FROM_A_VARIANT)]
                 end = _add_variant(candidates, first, end, senses, route, profiles)
@@ -151,17 +149,16 @@ def _gather(
                 if full >= 0 and groups[full].pin != NO_ENTITY:
                     at, end = _place(candidates, first, end, groups[full].pin, LONGER_NAME)
                     candidates[at].longer_share = 1
-                    candidates[at].longer_sources |= 1 << longer.forms[g, i]
+                    candidates[at].short_forms |= 1 << longer.forms[g, i]
                 elif full >= 0:
                     senses = named_senses(entries, full)[:limit]
                     end = _add_longer(candidates, first, end, senses, longer.forms[g, i], profiles)
-            mention = group.first_mention
-            set_name(query, names.values[names.bounds[mention] : names.bounds[mention + 1]])
             if not _is_known(candidates[first:end]):
-                for entity in query.entities[: min(search_titles(query, kb), limit)]:
-                    if not profiles[entity].is_hidden:
-                        end = _place(candidates, first, end, entity, SIMILAR_TITLE)[1]
-            for candidate in candidates[first:end]:
-                candidate.cosine = title_cosine(query, profiles[candidate.entity], kb.title_grams)
+                mention = group.first_mention
+                name = names.values[names.bounds[mention] : names.bounds[mention + 1]]
+                for i in range(min(search_titles(name, kb, query), limit)):
+                    if not profiles[query.entities[i]].is_hidden:
+                        at, end = _place(candidates, first, end, query.entities[i], SIMILAR_TITLE)
+                        candidates[at].cosine = query.cosines[i]
         bounds[g + 1] = end
     return Ragged(candidates[: bounds[-1]], bounds)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.batch import Groups
+from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
 from cpsr.candidates.dictionary import Entries, is_whole_name, named_senses
 from cpsr.candidates.groups import needs_candidates, table_mask
 from cpsr.kb.records import NO_ENTITY
@@ -12,7 +12,6 @@ from cpsr.kernels import Array, kernel, step
 from cpsr.labels import NOT_A_NAME, PERSON, UNKNOWN
 from cpsr.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
 
-START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
 _MOST_WORDS = 7
 _MOST_LONGER_NAMES = 4
 _SHORT_FORMS = 2 * (_MOST_WORDS - 1) + 3

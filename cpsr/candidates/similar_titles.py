@@ -1,4 +1,4 @@
-"""4-gram cosine between a name and titles, and the search for the titles nearest to a name."""
+"""The titles nearest to a name that the dictionary lacks, by cosine over 4-grams."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from cpsr.kb.records import BUCKET_SIZE, Arrays
 from cpsr.kb.title_index import bucket_of, entity_in
 from cpsr.kernels import Array, kernel, prefetch, step
 
-MOST_SIMILAR = 4
+MOST_SIMILAR = 3
 _MIN_COSINE = 0.45
 _MOST_VERIFIED = 16
 
@@ -39,7 +39,7 @@ def new_query() -> Query:
 
 
 @step
-def set_name(query: Query, name: Array) -> None:
+def _set_name(query: Query, name: Array) -> None:
     for gram in query.grams[: query.sizes[0]]:
         query.has_gram[short_gram(gram)] = 0
     count, distinct = write_grams(name, query.grams), 0
@@ -50,7 +50,7 @@ def set_name(query: Query, name: Array) -> None:
 
 
 @step
-def title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.float32:
+def _title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.float32:
     shared = 0
     for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
         shared += query.has_gram[gram]
@@ -58,11 +58,12 @@ def title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.flo
 
 
 @step
-def search_titles(query: Query, kb: Arrays) -> int:
+def search_titles(name: Array, kb: Arrays, query: Query) -> int:
     """Put the nearest titles first in `query.entities`, best first; return how many there are.
 
     MinHash bands propose titles, and the exact cosine ranks them.
     """
+    _set_name(query, name)
     write_bands(query.grams[: query.sizes[0]], query.bands)
     for band in query.bands[:BANDS]:
         prefetch(kb.title_buckets, bucket_of(kb.title_buckets, band))
@@ -83,7 +84,7 @@ def search_titles(query: Query, kb: Arrays) -> int:
     kept = 0
     for i in range(count):
         entity = entities[i]
-        cosine = title_cosine(query, kb.profiles[entity], kb.title_grams)
+        cosine = _title_cosine(query, kb.profiles[entity], kb.title_grams)
         if cosine >= _MIN_COSINE:
             at = kept
             while at and (cosines[at - 1], -entities[at - 1]) < (cosine, -entity):

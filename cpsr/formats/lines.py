@@ -1,9 +1,12 @@
 """JSON Lines files, compressed or not."""
 
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from xopen import xopen
@@ -11,27 +14,48 @@ from xopen import xopen
 from cpsr.errors import CpsrError
 
 Record = TypeVar("Record")
+Line = tuple[int, bytes]
+
+_READ_BYTES = 1 << 20
+_LONGEST_RECORD = 256 << 20
 
 
 def read_records(path: Path, record_type: type[Record]) -> Iterator[Record]:
     """Each line that is not blank, as a `record_type`. A fault names the file and the line."""
     decode = msgspec.json.Decoder(record_type).decode
-    for number, line in read_lines(path):
+    for number, line in chain.from_iterable(read_lines(path, _LONGEST_RECORD)):
         try:
+            if len(line) > _LONGEST_RECORD:
+                raise ValueError(f"it is over {_LONGEST_RECORD:,} bytes long")
             yield decode(line)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise CpsrError(f"{path}, line {number}: {error}") from None
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+def read_lines(path: Path | None, longest: int) -> Iterator[list[Line]]:
+    """The numbered lines that are not blank, from a file or standard input, as they arrive.
+
+    A line over `longest` bytes comes cut short, though still over that length.
+    """
+    number = 0
     try:
-        with xopen(path, "rb", threads=0) as stream:
-            yield from numbered_lines(stream)
+        with xopen(path, "rb", threads=0) if path else nullcontext(sys.stdin.buffer) as stream:
+            for lines in _whole_lines(stream, longest):
+                contents = (line.removeprefix(BOM_UTF8).strip() for line in lines)
+                yield [line for line in enumerate(contents, number + 1) if line[1]]
+                number += len(lines)
     except Exception as error:  # each decompressor has its own error classes
-        raise CpsrError(f"cannot read {path}: {error}") from None
+        place = f", after line {number}" if number else ""
+        raise CpsrError(f"cannot read {path or 'standard input'}{place}: {error}") from None
 
 
-def numbered_lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    for number, line in enumerate(stream, 1):
-        if content := line.removeprefix(BOM_UTF8).strip():
-            yield number, content
+def _whole_lines(stream: Any, longest: int) -> Iterator[list[bytes]]:
+    started = bytearray()
+    while chunk := stream.read1(_READ_BYTES):
+        *ended, rest = chunk.split(b"\n")
+        if ended:
+            yield [bytes(started) + ended[0], *ended[1:]]
+            started.clear()
+        if len(started) <= longest + _READ_BYTES:
+            started += rest
+    yield [bytes(started)]

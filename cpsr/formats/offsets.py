@@ -104,13 +104,18 @@ def _converter(text: str, unit: OffsetUnit) -> Callable[[int], int]:
 def _cut_words(document: Document, spans: Spans) -> list[int]:
     """The mentions that have no text of their own, and start or end inside a word."""
     text = document.text or ""
-    return [
-        number
-        for number, (name, start) in enumerate(zip(*spans, strict=True))
-        if (text[start - 1] != " " and _is_inside_word(text, start))
-        or (text[(end := start + len(name)) : end + 1].isalnum() and _is_inside_word(text, end))
-        if document.mentions[number].text is None
-    ]
+    padded = text + " "
+    # The test for a space or a comma is only there to spare most mentions the slower match.
+    cuts = []
+    for number, mention in enumerate(document.mentions):
+        if mention.text is None:
+            start = spans.starts[number]
+            end = start + len(spans.names[number])
+            if (padded[start - 1] != " " and _is_inside_word(text, start)) or (
+                padded[end] not in " ,." and _is_inside_word(text, end)
+            ):
+                cuts.append(number)
+    return cuts
 
 
 def _better_unit(document: Document, cuts: int) -> OffsetUnit | None:

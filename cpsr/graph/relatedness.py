@@ -6,7 +6,9 @@ import numpy as np
 
 from cpsr.kernels import Array, kernel, step
 
-_PAGE, _NODE, _EARLIER = range(3)
+EDGE = np.dtype([("one", "u4"), ("other", "u4"), ("shared", "f8"), ("jaccard", "f8")])
+# An in-link of a node, and the entry before it whose page has the same hash; entry 0 is none.
+_ENTRY = np.dtype([("page", "u4"), ("node", "u4"), ("earlier", "u4")])
 
 
 class InLinks(NamedTuple):
@@ -16,67 +18,103 @@ class InLinks(NamedTuple):
     starts: Array
     ends: Array
     counts: Array
-    own_pages: Array  # or -1
+
+
+class Overlaps(NamedTuple):
+    counts: Array  # [i, j] for j < i: the pages in both lists
+    latest: Array  # a page's hash to the last of its `entries`
+    entries: Array
 
 
 @kernel
-def shared_in_links(links: InLinks, linking_pages: int) -> tuple[Array, Array]:
-    """[i, j]: how many pages link to both nodes, and whether i's own page links to j.
-
-    Where a list is only a head, the first is an estimate, and the second may miss a link.
-
-    Each page remembers the nodes seen with it so far, so the cost is the lists' total length plus
-    the overlaps themselves, and not a merge for each pair.
-    """
-    count = len(links.starts)
-    total = (links.ends - links.starts).sum()
+def count_overlaps(links: InLinks, linking_pages: int) -> Overlaps:
+    """Costs the lists' total length plus the overlaps themselves, and not a merge for each pair."""
+    total = 0
+    for node in range(len(links.starts)):
+        total += links.ends[node] - links.starts[node]
     size = 16
-    while size < min(4 * total, linking_pages):
+    while size < min(8 * total, linking_pages):
         size *= 2
-    latest = np.zeros(size, np.uint32)
-    seen = np.empty((total + 1, 3), np.uint32)
-    overlaps = np.zeros((count, count), np.uint32)
-    _count_overlaps(links, latest, seen, overlaps)
-
-    # Heads are the same random sample of pages, as far as the shorter-sighted of the two reaches.
-    scales = links.counts / np.maximum(links.ends - links.starts, 1)
-    shared = np.zeros((count, count))
-    for i in range(count):
-        for j in range(i):
-            estimate = overlaps[i, j] * max(scales[i], scales[j])
-            shared[i, j] = shared[j, i] = min(estimate, links.counts[i], links.counts[j])
-    direct = np.zeros((count, count), np.bool_)
-    for i, page in enumerate(links.own_pages):
-        entry = latest[page & (size - 1)] if page >= 0 else 0
-        while entry:
-            direct[i, seen[entry, _NODE]] |= seen[entry, _PAGE] == page
-            entry = seen[entry, _EARLIER]
-    return shared, direct
+    overlaps = Overlaps(
+        np.zeros((len(links.starts), len(links.starts)), np.uint32),
+        np.zeros(size, np.uint32),
+        np.empty(total + 1, _ENTRY),
+    )
+    walkers = np.empty(total + 1, _ENTRY)
+    _walk_chains(overlaps, walkers[: _chain_pages(links, overlaps, walkers)])
+    return overlaps
 
 
 @step
-def _count_overlaps(links: InLinks, latest: Array, seen: Array, overlaps: Array) -> None:
-    """Fill the lower triangle. `latest` hashes a page to a chain through `seen`; 0 ends it."""
-    mask, entry = np.uint32(len(latest) - 1), np.uint32(0)
+def _chain_pages(links: InLinks, overlaps: Overlaps, walkers: Array) -> int:
+    """Chain the entries of each page. Those with an earlier one become walkers; return how many."""
+    latest, mask = overlaps.latest, np.uint32(len(overlaps.latest) - 1)
+    number = count = np.uint64(0)
     for node in range(len(links.starts)):
-        row = overlaps[node]
         for page in links.pages[links.starts[node] : links.ends[node]]:
-            entry = np.uint32(entry + 1)
+            number += np.uint64(1)
             earlier = latest[page & mask]
-            latest[page & mask] = entry
-            seen[entry, _PAGE], seen[entry, _NODE], seen[entry, _EARLIER] = page, node, earlier
-            while earlier:
-                row[seen[earlier, _NODE]] += seen[earlier, _PAGE] == page
-                earlier = seen[earlier, _EARLIER]
+            latest[page & mask] = number
+            entry, walker = overlaps.entries[number], walkers[count]
+            entry.page, entry.node, entry.earlier = page, node, earlier
+            walker.page, walker.node, walker.earlier = page, node, earlier
+            count += np.uint64(earlier != 0)
+    return int(count)
+
+
+@step
+def _walk_chains(overlaps: Overlaps, walkers: Array) -> None:
+    """All walkers take one step a round, so that no branch depends on a chain's length."""
+    count = np.uint64(len(walkers))
+    while count:
+        left = np.uint64(0)
+        for walker in walkers[:count]:
+            page, node, met = walker.page, walker.node, overlaps.entries[walker.earlier]
+            overlaps.counts[node, met.node] += met.page == page
+            moved = walkers[left]
+            moved.page, moved.node, moved.earlier = page, node, met.earlier
+            left += np.uint64(met.earlier != 0)
+        count = left
+
+
+@step
+def write_link_targets(overlaps: Overlaps, page: int, out: Array) -> int:
+    """Write the nodes whose list holds `page`; return how many."""
+    count, number = 0, overlaps.latest[page & (len(overlaps.latest) - 1)]
+    while number:
+        entry = overlaps.entries[number]
+        if entry.page == page:
+            out[count] = entry.node
+            count += 1
+        number = entry.earlier
+    return count
 
 
 @kernel
-def jaccard(shared: Array, counts: Array, entities: Array, groups: Array) -> Array:
-    """Edge weights: none inside a group, and 1 for one entity in two groups."""
-    weights = np.empty_like(shared)
-    for i in range(len(shared)):
-        for j in range(len(shared)):
-            similarity = shared[i, j] / max(counts[i] + counts[j] - shared[i, j], 1)
-            similarity = 1.0 if entities[i] == entities[j] else similarity
-            weights[i, j] = 0.0 if groups[i] == groups[j] else similarity
-    return weights
+def find_edges(links: InLinks, overlaps: Overlaps, entities: Array, groups: Array) -> Array:
+    """An EDGE for each related pair from two groups. One entity in two groups has Jaccard 1."""
+    edges = np.empty(len(entities) * (len(entities) - 1) // 2 + 1, EDGE)
+    count = np.uint64(0)
+    for one in range(len(entities)):
+        for other in range(one):
+            edge = edges[count]
+            edge.one, edge.other = one, other
+            is_related = (overlaps.counts[one, other] > 0) | (entities[one] == entities[other])
+            count += np.uint64(is_related & (groups[one] != groups[other]))
+    # Heads are the same random sample of pages, as far as the shorter-sighted of the two reaches.
+    scales = links.counts / np.maximum(links.ends - links.starts, 1)
+    for edge in edges[:count]:
+        size, other_size = links.counts[edge.one], links.counts[edge.other]
+        estimate = overlaps.counts[edge.one, edge.other] * max(scales[edge.one], scales[edge.other])
+        edge.shared = min(estimate, size, other_size)
+        is_same = entities[edge.one] == entities[edge.other]
+        edge.jaccard = 1.0 if is_same else edge.shared / (size + other_size - edge.shared)
+    return edges[:count]
+
+
+@kernel
+def weight_matrix(edges: Array, weights: Array, nodes: int) -> Array:
+    matrix = np.zeros((nodes, nodes))
+    for i, edge in enumerate(edges):
+        matrix[edge.one, edge.other] = matrix[edge.other, edge.one] = weights[i]
+    return matrix

@@ -1,62 +1,17 @@
-"""The default method's graph: CPSR on the likely candidates, and each one's support from it."""
-
-from typing import NamedTuple
+"""Each node's support from the cliques and from the rest of its graph: the SUPPORT features."""
 
 import numpy as np
 
 from cpsr.batch import SUPPORT, Sections
-from cpsr.graph.cliques import Graph
-from cpsr.graph.partition import NOT_CHOSEN, Partition, partition
-from cpsr.graph.relatedness import InLinks, jaccard, shared_in_links
-from cpsr.kb.records import HEAD_LENGTH, TOPIC_SIZE, Arrays
-from cpsr.kb.topics import topic_cosine, write_direction
-from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.graph.likely_graph import Linked, Nodes, link_section
+from cpsr.graph.partition import NOT_CHOSEN
+from cpsr.graph.relatedness import write_link_targets
+from cpsr.kb.records import Arrays
+from cpsr.kernels import Array, kernel, step
 
-BUDGET = 2_000_000
-# Lighter edges rarely change a clique, and they make the graph dense.
-_LIGHTEST_EDGE = 0.0
-
-
-class Nodes(NamedTuple):
-    """The candidates that the local score kept, in order."""
-
-    entities: Array
-    groups: Array
-    probabilities: Array
-
-
-class Linked(NamedTuple):
-    """One section's graph, and what CPSR made of it."""
-
-    shared: Array
-    direct: Array
-    relatedness: Array
-    weights: Array
-    cliques: Partition
-
-
-@kernel
-def link_section(nodes: Nodes, kb: Arrays, linking_pages: int) -> Linked:
-    """Edges weigh relatedness × √(p·p′), where relatedness is the square root of Jaccard."""
-    count = len(nodes.entities)
-    starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)
-    in_links, own_pages = np.empty(count, np.int64), np.empty(count, np.int32)
-    for i, entity in enumerate(nodes.entities):
-        profile = kb.profiles[entity]
-        prefetch(kb.in_link_heads, profile.head_start)
-        starts[i], in_links[i], own_pages[i] = profile.head_start, profile.in_links, profile.page
-        ends[i] = starts[i] + min(in_links[i], HEAD_LENGTH)
-    heads = InLinks(kb.in_link_heads, starts, ends, in_links, own_pages)
-    shared, direct = shared_in_links(heads, linking_pages)
-    relatedness = np.sqrt(jaccard(shared, in_links, nodes.entities, nodes.groups))
-    roots = np.sqrt(nodes.probabilities)
-    weights = np.empty_like(relatedness)
-    for i in range(count):
-        for j in range(count):
-            weight = relatedness[i, j] * (roots[i] * roots[j])
-            weights[i, j] = weight if weight > _LIGHTEST_EDGE else 0.0
-    cliques = partition(Graph(weights, nodes.groups, in_links), BUDGET)
-    return Linked(shared, direct, relatedness, weights, cliques)
+# By the top bits of a stem: how likely it is in the section's titles, and in one group's.
+_WORD_MASS = np.dtype([("section", "i4"), ("group", "i4")])
+_MASS_UNIT = 256
 
 
 @kernel
@@ -67,6 +22,7 @@ def clique_support(
     support = np.zeros(len(nodes.entities), SUPPORT)
     iterations, exact = np.zeros(documents, np.int64), np.ones(documents, np.bool_)
     bounds = np.searchsorted(nodes.groups, sections.bounds)
+    targets, word_mass = np.empty(len(support), np.int64), np.zeros(1 << 14, _WORD_MASS)
     for section, document in enumerate(sections.documents):
         span = slice(bounds[section], bounds[section + 1])
         own = Nodes(nodes.entities[span], nodes.groups[span], nodes.probabilities[span])
@@ -74,71 +30,118 @@ def clique_support(
             linked = link_section(own, kb, linking_pages)
             iterations[document] += len(linked.cliques.clique_weights)
             exact[document] &= linked.cliques.exact
-            _add_edge_support(own, linked, kb.profiles, support[span])
-            _add_group_support(own, kb.entity_topics, support[span])
+            _sum_edges(own, linked, support[span])
+            _sum_direct_links(own, linked, kb.profiles, targets, support[span])
+            _sum_parallel_titles(own, kb.profiles, word_mass, support[span])
+            _finish(own, linked, support[span])
     return support, iterations, exact
 
 
 @step
-def _add_edge_support(nodes: Nodes, linked: Linked, profiles: Array, support: Array) -> None:
-    chosen_in = linked.cliques.chosen_in
-    for i in range(len(support)):
-        to_chosen = edges = chosen = strongest = expected = co_cited = 0.0
-        links_to = links_from = elsewhere = others = 0.0
-        for j in range(len(support)):
-            in_other_group = nodes.groups[j] != nodes.groups[i]
-            is_same = nodes.entities[j] == nodes.entities[i]
-            elsewhere = max(elsewhere, nodes.probabilities[j] * (in_other_group & is_same))
-            is_other = in_other_group & ~is_same
-            probability = nodes.probabilities[j] * is_other
-            is_chosen = is_other & (chosen_in[j] != NOT_CHOSEN)
-            relatedness = linked.relatedness[i, j]
-            to_chosen += relatedness * is_chosen
-            edges += is_chosen & (relatedness > 0)
-            chosen += is_chosen
-            strongest = max(strongest, relatedness * probability)
-            expected += relatedness * probability
-            co_cited += linked.shared[i, j] * probability
-            links_to += linked.direct[i, j] * probability
-            links_from += linked.direct[j, i] * probability
-            others += probability
-        row = support[i]
-        row.is_chosen, row.is_in_first_clique = chosen_in[i] != NOT_CHOSEN, chosen_in[i] == 0
-        row.clique_support, row.clique_edges = np.sqrt(to_chosen), edges / (chosen + 1)
-        row.strongest_edge, row.expected_support = strongest, np.sqrt(expected)
-        row.co_citation = np.sqrt(co_cited / (profiles[nodes.entities[i]].in_links + 1))
-        row.links_to_others, row.links_from_others = np.sqrt(links_to), np.sqrt(links_from)
-        row.named_elsewhere, row.others = elsewhere, np.sqrt(others)
-
-
-@kernel
-def _add_group_support(nodes: Nodes, topics: Array, support: Array) -> None:
-    """What depends on the node's whole group, among it the topic of all the other groups."""
-    total, others = np.zeros(TOPIC_SIZE, np.int32), np.empty(TOPIC_SIZE, np.int32)
-    direction = np.empty(TOPIC_SIZE, np.int8)
-    for i, entity in enumerate(nodes.entities):
-        _add_topic(topics[entity], nodes.probabilities[i], total)
-    first = 0
-    for end in range(1, len(support) + 1):
-        if end < len(support) and nodes.groups[end] == nodes.groups[first]:
-            continue
-        for axis in range(TOPIC_SIZE):
-            others[axis] = total[axis]
-        best, is_taken = 0.0, 0.0
-        for i in range(first, end):
-            _add_topic(topics[nodes.entities[i]], -nodes.probabilities[i], others)
-            best = max(best, support[i].expected_support)
-            is_taken = max(is_taken, support[i].is_chosen)
-        write_direction(others, direction)
-        for i in range(first, end):
-            support[i].topic_coherence = topic_cosine(topics[nodes.entities[i]], direction)
-            support[i].relative_support = support[i].expected_support / (best + 0.05)
-            support[i].is_group_taken = is_taken
-        first = end
+def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
+    for i, edge in enumerate(linked.edges):
+        relatedness = linked.relatedness[i]
+        is_same = nodes.entities[edge.one] == nodes.entities[edge.other]
+        for node, other in ((edge.one, edge.other), (edge.other, edge.one)):
+            row, probability = support[node], np.float32(nodes.probabilities[other])
+            if is_same:
+                row.named_elsewhere = max(row.named_elsewhere, probability)
+                continue
+            is_chosen = linked.cliques.chosen_in[other] != NOT_CHOSEN
+            row.clique_support += np.float32(relatedness) * is_chosen
+            row.clique_edges += is_chosen
+            row.expected_support += np.float32(relatedness) * probability
+            row.co_citation += np.float32(edge.shared) * probability
+            row.cited_with += np.float32(edge.shared / (linked.in_links[other] + 1)) * probability
 
 
 @step
-def _add_topic(topic: Array, probability: float, total: Array) -> None:
-    weight = np.int32(255 * probability)
-    for axis in range(TOPIC_SIZE):
-        total[axis] += weight * np.int32(topic[axis])
+def _sum_direct_links(
+    nodes: Nodes, linked: Linked, profiles: Array, targets: Array, support: Array
+) -> None:
+    for source, entity in enumerate(nodes.entities):
+        if profiles[entity].page >= 0:
+            count = write_link_targets(linked.overlaps, profiles[entity].page, targets)
+            for target in targets[:count]:
+                if nodes.groups[target] != nodes.groups[source]:
+                    support[source].links_to_others += nodes.probabilities[target]
+                    support[target].links_from_others += nodes.probabilities[source]
+
+
+@step
+def _sum_parallel_titles(nodes: Nodes, profiles: Array, word_mass: Array, support: Array) -> None:
+    """`Essex County Cricket Club` is likelier if other names can mean such clubs too.
+
+    A word counts unless every node of the group has it, as they have the name's own words.
+    """
+    _weigh_words(nodes, 0, len(support), profiles, word_mass.section, 1)
+    first = 0
+    while first < len(support):
+        end = _group_end(nodes, first)
+        if end - first > 1:
+            group_mass = _weigh_words(nodes, first, end, profiles, word_mass.group, 1)
+            for node in range(first, end):
+                profile = profiles[nodes.entities[node]]
+                for place in range(profile.name_words + profile.qualifier_words):
+                    mass = word_mass[profile.stems[place] >> 18]
+                    elsewhere = np.float32(mass.section - mass.group) * (mass.group < group_mass)
+                    weight = profile.stem_weights[place] * np.float32(1 / 255)
+                    support[node].parallel_titles += weight * np.sqrt(elsewhere / _MASS_UNIT)
+            _weigh_words(nodes, first, end, profiles, word_mass.group, -1)
+        first = end
+    _weigh_words(nodes, 0, len(support), profiles, word_mass.section, -1)
+
+
+@step
+def _weigh_words(nodes: Nodes, first: int, end: int, profiles: Array, out: Array, sign: int) -> int:
+    """Add each node's mass to its title's words, or take it away again; return their total."""
+    total = 0
+    for node in range(first, end):
+        profile = profiles[nodes.entities[node]]
+        mass = 1 + int(_MASS_UNIT * np.sqrt(nodes.probabilities[node]))
+        total += mass
+        for place in range(len(profile.stems)):
+            is_word = place < profile.name_words + profile.qualifier_words
+            out[profile.stems[place] >> 18] += sign * mass * is_word
+    return total
+
+
+@step
+def _group_end(nodes: Nodes, first: int) -> int:
+    end = first + 1
+    while end < len(nodes.groups) and nodes.groups[end] == nodes.groups[first]:
+        end += 1
+    return end
+
+
+@step
+def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
+    """Turn the sums into features of a similar scale, and add what depends on the whole group."""
+    chosen_in = linked.cliques.chosen_in
+    chosen, likely = 0, 0.0
+    for node in range(len(support)):
+        chosen += chosen_in[node] != NOT_CHOSEN
+        likely += nodes.probabilities[node]
+    first = 0
+    while first < len(support):
+        end = _group_end(nodes, first)
+        best, is_taken, others = np.float32(0), False, likely
+        for node in range(first, end):
+            best = max(best, support[node].expected_support)
+            is_taken |= chosen_in[node] != NOT_CHOSEN
+            others -= nodes.probabilities[node]
+        for node in range(first, end):
+            row = support[node]
+            row.is_chosen, row.is_group_taken = chosen_in[node] != NOT_CHOSEN, is_taken
+            row.is_in_first_clique = chosen_in[node] == 0
+            row.clique_support = np.sqrt(row.clique_support)
+            row.clique_edges /= chosen - is_taken + 1
+            row.relative_support = np.sqrt(row.expected_support / (best + np.float32(0.003)))
+            row.expected_support = np.sqrt(row.expected_support)
+            row.co_citation = np.sqrt(row.co_citation / np.float32(linked.in_links[node] + 1))
+            row.cited_with = np.sqrt(row.cited_with)
+            row.links_to_others = np.sqrt(row.links_to_others)
+            row.links_from_others = np.sqrt(row.links_from_others)
+            row.parallel_titles = np.sqrt(row.parallel_titles)
+            row.others = np.sqrt(max(others, 0.0))
+        first = end

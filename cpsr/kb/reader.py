@@ -13,16 +13,18 @@ from numpy.lib import format as npy
 
 from cpsr.documents import Entity
 from cpsr.formats.gold import GoldDocument
+from cpsr.kb.cards import join_cards
+from cpsr.kb.common_names import find_common, merge_senses
 from cpsr.kb.manifest import damaged, map_verified, read_manifest
 from cpsr.kb.records import PAGE, SENSE, Arrays, EntityRecord
 from cpsr.kb.rocks import ROCKS_FOLDER, open_tables
-from cpsr.kernels import Array, kernel, prefetch
+from cpsr.kernels import Array
 from cpsr.ragged import Ragged, bounds_of
 
 _decode_bin = msgspec.msgpack.Decoder(bytes).decode
 _decode_record = msgspec.msgpack.Decoder(EntityRecord).decode
 _decode_cards = msgspec.msgpack.Decoder(list[Entity]).decode
-_MSGPACK_ARRAY_32 = 0xDD
+_decode_titles = msgspec.msgpack.Decoder(list[str]).decode
 
 
 class KnowledgeBase:
@@ -43,7 +45,8 @@ class KnowledgeBase:
 
     def senses(self, keys: Array) -> Ragged:
         """For each name key, its SENSE rows; none if the name is unknown."""
-        return self._read_lists("names", keys.astype(">u8"), SENSE)
+        found, rare = find_common(self.arrays, keys)
+        return merge_senses(self.arrays, found, self._read_lists("names", rare.astype(">u8"), SENSE))
 
     def in_links(self, entities: Array) -> Ragged:
         """For each entity number, all the pages that link to it."""
@@ -58,8 +61,10 @@ class KnowledgeBase:
 
     def entities(self, numbers: Array) -> list[Entity]:
         """Entities as results show them."""
-        cards = Ragged(self.arrays.cards, self.arrays.card_bounds)
-        return _decode_cards(_join_cards(cards, numbers.astype(np.int64, copy=False)).data)
+        return _decode_cards(self._join_cards(numbers, titles_only=False))
+
+    def titles(self, numbers: Array) -> list[str]:
+        return _decode_titles(self._join_cards(numbers, titles_only=True))
 
     def most_linked(self, count: int) -> list[Entity]:
         return self.entities(np.arange(min(count, self.manifest.counts.entities)))
@@ -68,6 +73,10 @@ class KnowledgeBase:
         """A sample of the corpus, with its links as gold mentions."""
         pages = self._tables["training_pages"].values()
         return [msgspec.msgpack.decode(page, type=GoldDocument) for page in pages]
+
+    def _join_cards(self, numbers: Array, *, titles_only: bool) -> memoryview:
+        cards = Ragged(self.arrays.cards, self.arrays.card_bounds)
+        return join_cards(cards, numbers.astype(np.int64, copy=False), titles_only).data
 
     def _read_lists(self, table: str, keys: Array, row: np.dtype[Any]) -> Ragged:
         values = self._get(table, keys.view(f"V{keys.itemsize}").tolist())
@@ -87,25 +96,3 @@ def _as_array(content: mmap.mmap | bytes) -> Array:
     npy.read_magic(header)
     shape, _, dtype = npy.read_array_header_1_0(header)
     return np.frombuffer(content, dtype, offset=header.tell()).reshape(shape)
-
-
-@kernel
-def _join_cards(cards: Ragged, numbers: Array) -> Array:
-    """The entities' cards as one MessagePack array, which decodes in one call."""
-    size = 5
-    for number in numbers:
-        size += cards.bounds[number + 1] - cards.bounds[number]
-        prefetch(cards.values, cards.bounds[number])
-        prefetch(cards.values, cards.bounds[number + 1] - 1)
-    joined = np.empty(size, np.uint8)
-    joined[0] = _MSGPACK_ARRAY_32
-    for byte in range(4):
-        joined[4 - byte] = (len(numbers) >> 8 * byte) & 0xFF
-    at = 5
-    for number in numbers:
-        card = cards.values[cards.bounds[number] : cards.bounds[number + 1]]
-        out = joined[at : at + len(card)]
-        for i in range(len(card)):
-            out[i] = card[i]
-        at += len(card)
-    return joined

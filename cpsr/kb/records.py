@@ -14,6 +14,7 @@ MAX_CANDIDATES = 500
 
 # Why an entity is listed under a name, apart from links with that anchor.
 TITLE, BARE_TITLE, REDIRECT, ALIAS, DISAMBIGUATION = 1, 2, 4, 8, 16
+WHOLE_NAMES = TITLE | BARE_TITLE | REDIRECT | ALIAS | DISAMBIGUATION
 TITLE_START, TITLE_END = 32, 64
 # How the name was cased there. A sense with neither bit is only a part of a title.
 AS_ACRONYM, AS_WORD = 128, 256
@@ -35,6 +36,7 @@ class EntityRecord(Struct, array_like=True, gc=False):
     qid: str | None
     url: str
     in_links: int
+    views: int | None
 
 
 TITLE_WORDS = 6
@@ -56,19 +58,22 @@ PROFILE = np.dtype(
         ("lower_case_share", "u1"),  # of the anchors that link to it, out of 255
         ("has_page", "u1"),
         ("is_hidden", "u1"),  # training hides entities, to learn what a gap in the KB looks like
-        ("views", "<u4"),
+        ("spelling", "<u4"),  # of the whole title
         ("links", "<u4"),
     ]
 )
 
+COMMON_NAME = np.dtype([("key", "<u8"), ("start", "<u4"), ("senses", "<u4")])
 BUCKET_SIZE = 8
-WORD = np.dtype([("stem", "<u4"), ("weight", "<u4")])
+WORD = np.dtype([("stem", "<u4"), ("row", "<u4")])
 
 
 class Arrays(NamedTuple):
     """The memory-mapped arrays, one `.npy` file each."""
 
     folding: Array  # see cpsr.names
+    common_names: Array  # COMMON_NAME, an open-addressing table by key
+    common_senses: Array
     profiles: Array  # PROFILE by entity
     cards: Array  # each entity as it appears in results, in MessagePack
     card_bounds: Array
@@ -76,5 +81,5 @@ class Arrays(NamedTuple):
     title_grams: Array  # the distinct 4-grams of each bare title, as 16-bit hashes
     title_buckets: Array  # hash buckets from a MinHash band to the most linked entities with it
     vocabulary: Array  # WORD, an open-addressing table by stem
-    word_topics: Array  # int8 vectors, by slot of the vocabulary
+    word_topics: Array  # int8 vectors, commonest word first; row 0, all zeros, is for the rest
     entity_topics: Array  # int8 vectors of length 127, by entity

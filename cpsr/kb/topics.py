@@ -6,33 +6,38 @@ from cpsr.kb.records import TOPIC_SIZE
 from cpsr.kernels import Array, kernel, prefetch, step
 
 UNIT = 127
+_AHEAD = 24
 
 
 @step
 def slot_of(vocabulary: Array, stem: np.uint32) -> int:
-    """The slot that holds a stem, or else an empty one, whose weight and vector are zero."""
-    slot = int(stem >> 7) & (len(vocabulary) - 1)
-    while vocabulary[slot].weight and vocabulary[slot].stem != stem:
+    """The slot that holds a stem, or else an empty one, whose row is 0."""
+    slot = _first_slot(vocabulary, stem)
+    while vocabulary[slot].stem != stem and vocabulary[slot].row:
         slot = (slot + 1) & (len(vocabulary) - 1)
     return slot
 
 
+@step
+def _first_slot(vocabulary: Array, stem: np.uint32) -> int:
+    return int(stem >> 12) & (len(vocabulary) - 1)
+
+
 @kernel
-def slots_of(vocabulary: Array, stems: Array) -> Array:
-    slots = np.empty(len(stems), np.uint32)
+def word_rows(vocabulary: Array, stems: Array) -> Array:
+    rows = np.empty(len(stems), np.uint32)
     for i in range(len(stems)):
-        ahead = stems[min(i + 16, len(stems) - 1)]
-        prefetch(vocabulary, int(ahead >> 7) & (len(vocabulary) - 1))
-        slots[i] = slot_of(vocabulary, stems[i])
-    return slots
+        prefetch(vocabulary, _first_slot(vocabulary, stems[min(i + _AHEAD, len(stems) - 1)]))
+        rows[i] = vocabulary[slot_of(vocabulary, stems[i])].row
+    return rows
 
 
 @step
-def add_topics(word_topics: Array, slots: Array, total: Array) -> None:
+def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
     """Add the words' vectors to `total`. Integers, so the order does not matter."""
-    for i in range(len(slots)):
-        prefetch(word_topics, slots[min(i + 16, len(slots) - 1)])
-        vector = word_topics[slots[i]]
+    for i in range(len(rows)):
+        prefetch(word_topics, rows[min(i + _AHEAD, len(rows) - 1)])
+        vector = word_topics[rows[i]]
         for axis in range(TOPIC_SIZE):
             total[axis] += vector[axis]
 

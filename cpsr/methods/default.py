@@ -3,6 +3,7 @@
 Training runs these same stages, so each is a function of its own.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from cpsr.batch import Batch, Groups, Scores, Sections, split_into_sections
 from cpsr.candidates.expanded import expanded_candidates
 from cpsr.candidates.groups import group_by_name_and_label
-from cpsr.graph.support import Nodes, clique_support
+from cpsr.graph.likely_graph import Nodes, link_section
+from cpsr.graph.support import clique_support
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels import Array
-from cpsr.methods.method import Method, Resources
+from cpsr.methods.method import Method, Resources, Section, Workings
 from cpsr.ragged import Ragged, owners
-from cpsr.scoring.features import as_matrix
+from cpsr.scoring.features import FINAL_FEATURES, as_matrix
 from cpsr.scoring.final import final_features, likely_candidates
 from cpsr.scoring.local import local_features
 from cpsr.scoring.network import Network, probabilities, run
@@ -33,8 +35,6 @@ class Described(NamedTuple):
 
 
 class Supported(NamedTuple):
-    kept: Ragged  # for each group, the candidates that became nodes
-    nodes: Nodes
     features: Array  # FINAL_FEATURES, for each node
     is_taken: Array  # for each node, whether a clique took its group
     iterations: Array
@@ -59,6 +59,7 @@ def describe(batch: Batch, kb: KnowledgeBase, max_candidates: int) -> Described:
 
 
 def choose_nodes(described: Described, local: Network) -> tuple[Ragged, Nodes]:
+    """For each group the candidates that its local score keeps, and those as nodes."""
     groups, _, candidates, features = described
     chances = probabilities(run(local, features), candidates.bounds)
     chances[candidates.bounds[:-1][groups.rows["pin"] != NO_ENTITY]] = 1
@@ -75,7 +76,7 @@ def find_support(described: Described, kept: Ragged, nodes: Nodes, kb: Knowledge
     features = final_features(
         described.features, kept.values, nodes.probabilities, as_matrix(support)
     )
-    return Supported(kept, nodes, features, support["is_group_taken"] > 0, iterations, exact)
+    return Supported(features, support["is_group_taken"] > 0, iterations, exact)
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
@@ -99,4 +100,19 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     )
 
 
-DEFAULT = Method(_score, steps=("clique", "fallback"), uses_model=True)
+def _workings(batch: Batch, resources: Resources) -> Workings:
+    kb = resources.kb
+    described = describe(batch, kb, resources.max_candidates)
+    kept, nodes = choose_nodes(described, resources.model.local)
+    features = np.full((len(described.features), len(FINAL_FEATURES)), np.nan)
+    features[:, : described.features.shape[1]] = described.features
+    features[kept.values] = find_support(described, kept, nodes, kb).features
+    sections = []
+    for first, end in pairwise(kept.bounds[described.sections.bounds]):
+        own = Nodes(*(column[first:end] for column in nodes))
+        linked = link_section(own, kb.arrays, kb.manifest.counts.linking_pages)
+        sections.append(Section(kept.values[first:end], linked.weights, linked.cliques))
+    return Workings(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
+
+
+DEFAULT = Method(_score, ("clique", "fallback"), _workings, uses_model=True)

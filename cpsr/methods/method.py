@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cpsr.batch import Batch, Groups, Scores
+from cpsr.graph.partition import Partition
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels import Array
 from cpsr.ragged import Ragged
@@ -19,10 +21,24 @@ class Resources:
     max_candidates: int
 
 
+class Section(NamedTuple):
+    candidates: Array  # the one behind each node
+    weights: Array
+    cliques: Partition
+
+
+class Workings(NamedTuple):
+    """What a method saw on its way to the scores, for explaining them."""
+
+    evidence: dict[str, Array]  # for each candidate; NaN where it was not computed
+    sections: list[Section]
+
+
 @dataclass(frozen=True)
 class Method:
     score: Callable[[Batch, Resources], Scores]
     steps: tuple[str, ...]  # what `via` can say, besides `pin`
+    workings: Callable[[Batch, Resources], Workings] = lambda *_: Workings({}, [])
     has_confidence: bool = True
     uses_model: bool = False
 

@@ -1,4 +1,4 @@
-"""Features from the words of the document: its text, or without one, the other names."""
+"""Features from the words of the document: its text, and its other names."""
 
 from typing import NamedTuple
 
@@ -6,22 +6,20 @@ import numpy as np
 
 from cpsr.batch import Text
 from cpsr.kb.records import TOPIC_SIZE, Arrays
-from cpsr.kb.topics import add_topics, slots_of, topic_cosine, write_direction
+from cpsr.kb.topics import add_topics, word_rows, topic_cosine, write_direction
 from cpsr.kernels import Array, kernel, step
 from cpsr.names import word_span
-from cpsr.scoring.name_evidence import log_count
 
 _NEAR_WORDS = 6
-_NEAR_NAMES = 2
 # Where a word was seen: bits in a table by the top 16 bits of its stem.
-_IN_DOCUMENT, _NEAR, _IN_NAME = 1, 2, 4
+_IN_DOCUMENT, _IN_NAME = 1, 2
 _BYTE = np.float32(1 / 255)
 
 
 class Context(NamedTuple):
     text: Text
-    word_slots: Array
-    name_slots: Array
+    word_rows: Array
+    name_rows: Array
     seen: Array
     section_topic: Array
     total: Array
@@ -43,8 +41,8 @@ class Passage(NamedTuple):
 def new_context(text: Text, kb: Arrays) -> Context:
     return Context(
         text,
-        slots_of(kb.vocabulary, text.words.stems.values),
-        slots_of(kb.vocabulary, text.mention_stems.values),
+        word_rows(kb.vocabulary, text.words.stems.values),
+        word_rows(kb.vocabulary, text.mention_stems.values),
         np.zeros(1 << 16, np.uint8),
         np.empty(TOPIC_SIZE, np.int32),
         np.empty(TOPIC_SIZE, np.int32),
@@ -86,8 +84,8 @@ def enter(context: Context, passage: Passage, word_topics: Array) -> None:
     _mark(context.seen, context.text.words.stems.values[words], _IN_DOCUMENT)
     _mark(context.seen, context.text.mention_stems.values[names], _IN_DOCUMENT)
     context.section_topic[:] = 0
-    add_topics(word_topics, context.word_slots[words], context.section_topic)
-    add_topics(word_topics, context.name_slots[names], context.section_topic)
+    add_topics(word_topics, context.word_rows[words], context.section_topic)
+    add_topics(word_topics, context.name_rows[names], context.section_topic)
 
 
 @step
@@ -102,61 +100,51 @@ def add_context_evidence(
     context: Context, passage: Passage, mention: int, candidates: Array, kb: Arrays, rows: Array
 ) -> None:
     """Fill the CONTEXT_FEATURES of one group's candidates, going by its first mention."""
-    text, seen, total = context.text, context.seen, context.total
-    name_bounds = text.mention_stems.bounds
-    own = slice(name_bounds[mention], name_bounds[mention + 1])
+    text = context.text
+    own = slice(text.mention_stems.bounds[mention], text.mention_stems.bounds[mention + 1])
     name = text.mention_stems.values[own]
     has_text = text.mention_starts[mention] >= 0
     if has_text:
-        stems, slots = text.words.stems.values, context.word_slots
-        start, end = mention_words(text, passage.document, mention)
-        before = slice(max(start - _NEAR_WORDS, text.words.stems.bounds[passage.document]), start)
-        after = slice(end, min(end + _NEAR_WORDS, text.words.stems.bounds[passage.document + 1]))
-    else:
-        stems, slots = text.mention_stems.values, context.name_slots
-        before = slice(name_bounds[max(mention - _NEAR_NAMES, passage.first_mention)], own.start)
-        after = slice(own.stop, name_bounds[min(mention + 1 + _NEAR_NAMES, passage.end_mention)])
-
-    total[:] = 0
-    add_topics(kb.word_topics, slots[before], total)
-    add_topics(kb.word_topics, slots[after], total)
-    write_direction(total, context.nearby_topic)
-    # The name's own words would only vote for its commonest sense.
-    total[:] = 0
-    add_topics(kb.word_topics, context.name_slots[own], total)
-    for axis in range(TOPIC_SIZE):
-        total[axis] = context.section_topic[axis] - (1 + has_text) * total[axis]
-    write_direction(total, context.document_topic)
-
-    _mark(seen, stems[before], _NEAR)
-    _mark(seen, stems[after], _NEAR)
-    _mark(seen, name, _IN_NAME)
-    names = name_bounds[passage.end_mention] - name_bounds[passage.first_mention]
-    context_words = log_count(min(passage.end_word - passage.first_word + names, 2000))
+        _find_topics(context, passage.document, mention, context.name_rows[own], kb.word_topics)
+    _mark(context.seen, name, _IN_NAME)
     for i, candidate in enumerate(candidates):
         row, topic = rows[i], kb.entity_topics[candidate.entity]
-        row.has_text, row.context_words, row.name_words = has_text, context_words, min(len(name), 6)
-        row.document_topic = topic_cosine(topic, context.document_topic)
-        row.nearby_topic = topic_cosine(topic, context.nearby_topic)
-        _add_title_words(seen, len(name), kb.profiles[candidate.entity], row)
-    _unmark(seen, stems[before], _NEAR)
-    _unmark(seen, stems[after], _NEAR)
-    _unmark(seen, name, _IN_NAME)
+        row.has_text, row.name_words = has_text, min(len(name), 6)
+        row.document_topic = topic_cosine(topic, context.document_topic) if has_text else 0
+        row.nearby_topic = topic_cosine(topic, context.nearby_topic) if has_text else 0
+        _add_title_words(context.seen, len(name), kb.profiles[candidate.entity], row)
+    _unmark(context.seen, name, _IN_NAME)
+
+
+@step
+def _find_topics(context: Context, document: int, mention: int, name: Array, topics: Array) -> None:
+    """Both leave out the name's own words, which would only vote for its commonest sense."""
+    total, bounds = context.total, context.text.words.stems.bounds
+    start, end = mention_words(context.text, document, mention)
+    total[:] = 0
+    add_topics(topics, context.word_rows[max(start - _NEAR_WORDS, bounds[document]) : start], total)
+    add_topics(topics, context.word_rows[end : min(end + _NEAR_WORDS, bounds[document + 1])], total)
+    write_direction(total, context.nearby_topic)
+    total[:] = 0
+    add_topics(topics, name, total)
+    for axis in range(TOPIC_SIZE):
+        total[axis] = context.section_topic[axis] - 2 * total[axis]
+    write_direction(total, context.document_topic)
 
 
 @step
 def _add_title_words(seen: Array, name_words: int, profile: np.record, row: np.record) -> None:
     """Where the title says more than the name, does the document say it too?"""
-    in_name = found = missing = near = qualifier = 0
-    for place in range(profile.name_words + profile.qualifier_words):
+    in_name = found = missing = qualifier = 0
+    # All places, used or not, since a loop of varying length would be mispredicted.
+    for place in range(len(profile.stems)):
         where = seen[profile.stems[place] >> 16]
-        in_name += where & _IN_NAME != 0
+        in_name += (where & _IN_NAME != 0) & (profile.stem_weights[place] > 0)
         weight = profile.stem_weights[place] * (where & _IN_NAME == 0)
         is_found, is_qualifier = where != 0, place >= profile.name_words
         found += weight * (is_found & ~is_qualifier)
         missing += weight * (~is_found & ~is_qualifier)
-        near += weight * (where & _NEAR != 0)
         qualifier += weight * (is_found & is_qualifier)
     row.name_words_missing = min(max(name_words - in_name, 0), 4)
     row.title_words_found, row.title_words_missing = found * _BYTE, missing * _BYTE
-    row.title_words_near, row.qualifier_found = near * _BYTE, qualifier * _BYTE
+    row.qualifier_found = qualifier * _BYTE

@@ -6,8 +6,8 @@ from cpsr.kernels import Array, kernel
 from cpsr.ragged import Ragged
 
 # A candidate is kept if it has this share of what its group's candidates have together.
-_MIN_SHARE = 0.02
-_MOST_KEPT = 6
+_MIN_SHARE = 0.03
+_MOST_KEPT = 5
 
 
 @kernel

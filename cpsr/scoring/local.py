@@ -21,6 +21,7 @@ from cpsr.scoring.name_evidence import add_name_evidence
 _PASSAGE_WORDS = 3000
 _PASSAGE_MENTIONS = 300
 _LEAD_IN_WORDS = 100
+_AHEAD = 24
 
 
 @kernel
@@ -43,8 +44,9 @@ def local_features(
         for g in range(first, end):
             span = slice(candidates.bounds[g], candidates.bounds[g + 1])
             own = candidates.values[span]
-            for candidate in own:
+            for candidate in candidates.values[span.start + _AHEAD : span.stop + _AHEAD]:
                 prefetch(kb.entity_topics, candidate.entity)
+                prefetch(kb.profiles, candidate.entity)
             if len(own):
                 add_name_evidence(groups[g], has_longer_name[g], own, kb.profiles, rows[span])
                 add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])

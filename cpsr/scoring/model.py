@@ -61,6 +61,11 @@ class Model:
         stored = _StoredModel(FORMAT_VERSION, self.min_confidence, local, final)
         return msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
 
+    def save(self, path: Path) -> None:
+        partial = path.with_name(f".{path.name}.partial")
+        partial.write_bytes(self.dump())
+        partial.replace(path)
+
     @cached_property
     def content_id(self) -> str:
         return xxhash.xxh3_64_hexdigest(self.dump())

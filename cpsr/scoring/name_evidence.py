@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpsr.batch import SIMILAR_TITLE
+from cpsr.batch import INITIALS, SIMILAR_TITLE
 from cpsr.kb import records
 from cpsr.kernels import Array, step
 from cpsr.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
@@ -13,7 +13,6 @@ _LOG_32 = np.float32(np.log(32))
 _BYTE = np.float32(1 / 255)
 _ALIASES = records.REDIRECT | records.ALIAS | records.DISAMBIGUATION
 _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
-_INITIALS = 1 << 3
 
 
 @step
@@ -30,48 +29,47 @@ def add_name_evidence(
     group: np.record, has_longer_name: bool, candidates: Array, profiles: Array, rows: Array
 ) -> None:
     """Fill the NAME_FEATURES and TYPE_FEATURES of one group's candidates, bar the word count."""
-    links = case_links = variant_links = in_links = sources = 0
-    best_cosine = np.float32(0)
+    links = case_links = variant_links = in_links = 0
+    has_exact = False
     for candidate in candidates:
         links += candidate.links
         case_links += candidate.case_links
         variant_links += candidate.variant_links
         in_links += profiles[candidate.entity].in_links
-        sources |= candidate.sources
-        best_cosine = max(best_cosine, candidate.cosine)
+        has_exact |= profiles[candidate.entity].spelling == group.spelling
     own_case = records.AS_ACRONYM if group.case == ACRONYM else records.AS_WORD
     # One link more than was seen, so that 1 of 1 is less sure than 100 of 100.
     per_link, per_case_link = np.float32(1 / (links + 1)), np.float32(1 / (case_links + 1))
     per_variant, per_in_link = np.float32(1 / (variant_links + 1)), np.float32(1 / (in_links + 1))
     name_links, candidate_count = log_count(links), log_count(len(candidates))
-    repeats = log_count(min(group.mentions, 10))
 
     for i, candidate in enumerate(candidates):
         row, profile = rows[i], profiles[candidate.entity]
-        row.one, row.name_links, row.candidate_count = 1, name_links, candidate_count
+        row.one, row.log_name_links, row.log_candidates = 1, name_links, candidate_count
         row.is_lower_case, row.is_acronym = group.case == LOWER_CASE, group.case == ACRONYM
-        row.repeats, row.has_longer_name = repeats, has_longer_name
-        row.has_own_title = sources & (records.TITLE | records.REDIRECT) != 0
+        row.has_longer_name = has_longer_name
 
-        row.links, row.prior = log_count(candidate.links), candidate.links * per_link
+        row.log_links, row.prior = log_count(candidate.links), candidate.links * per_link
         row.case_prior = candidate.case_links * per_case_link
         row.is_case_seen = candidate.sources & own_case != 0
         row.is_title = candidate.sources & records.TITLE != 0
+        row.is_exact_title = profile.spelling == group.spelling
+        row.has_exact_title = has_exact
         row.is_bare_title = candidate.sources & records.BARE_TITLE != 0
         row.is_alias = candidate.sources & _ALIASES != 0
         any_sources = candidate.sources | candidate.variant_sources
         row.is_title_start = any_sources & records.TITLE_START != 0
         row.is_title_end = any_sources & records.TITLE_END != 0
-        row.variant_links = log_count(candidate.variant_links)
+        row.log_variant_links = log_count(candidate.variant_links)
         row.variant_prior = candidate.variant_links * per_variant
         row.is_variant_title = candidate.variant_sources & _TITLES != 0
         row.longer_share = candidate.longer_share
-        row.is_initials = candidate.longer_sources & _INITIALS != 0
+        row.is_initials = candidate.short_forms >> INITIALS & 1
         row.is_similar_title = candidate.routes >> SIMILAR_TITLE & 1
-        row.cosine, row.cosine_gap = candidate.cosine, best_cosine - candidate.cosine
+        row.cosine = candidate.cosine
         row.share_of_entity = np.float32(candidate.links) / np.float32(profile.links + 1)
 
-        row.in_links = log_count(profile.in_links)
+        row.log_in_links = log_count(profile.in_links)
         row.in_link_share = profile.in_links * per_in_link
         row.has_page, row.has_qualifier = profile.has_page, profile.qualifier_words > 0
         row.lower_case_share = profile.lower_case_share * _BYTE

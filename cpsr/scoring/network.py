@@ -1,12 +1,17 @@
 """A network with one hidden layer, and the probabilities that its scores give a group."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from cpsr.kernels import Array, kernel
+from cpsr.kernels import Array, kernel, step
 
-HIDDEN_UNITS = 32
+HIDDEN_UNITS = 64
+_FIRST = cgutils.int32_t(0)
 
 
 class Network(NamedTuple):
@@ -16,21 +21,70 @@ class Network(NamedTuple):
     output: Array  # float32 [unit]
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _score(_typing_context: Any, rows: Any, hidden: Any, output: Any) -> Any:
+    """`relu(row @ hidden) @ output` for a tuple of rows, each hidden layer in one vector value.
+
+    As loops it is ten times slower, since the compiler then keeps the layers in memory.
+    """
+    scores = numba.types.UniTuple(numba.float32, len(rows))
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        layer = ir.VectorType(ir.FloatType(), HIDDEN_UNITS)
+        zeros = ir.Constant(layer, None)
+
+        def fields(kind: Any, array: Any) -> Any:
+            return context.make_array(kind)(context, builder, array)
+
+        def load_layer(array: Any, index: Any) -> Any:
+            layers = builder.bitcast(array.data, layer.as_pointer())
+            return builder.load(builder.gep(layers, [index]), align=4)
+
+        def pick(vector: Any, lanes: list[int]) -> Any:
+            mask = ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), lanes)
+            return builder.shuffle_vector(vector, vector, mask)
+
+        def finish(units: Any) -> Any:
+            units = builder.select(builder.fcmp_ordered(">", units, zeros), units, zeros)
+            terms = builder.fmul(units, load_layer(fields(output, arguments[2]), _FIRST))
+            while half := terms.type.count // 2:
+                lanes = list(range(2 * half))
+                terms = builder.fadd(pick(terms, lanes[:half]), pick(terms, lanes[half:]))
+            return builder.extract_element(terms, _FIRST)
+
+        inputs = [fields(rows.dtype, row) for row in cgutils.unpack_tuple(builder, arguments[0])]
+        totals = [cgutils.alloca_once_value(builder, zeros) for _ in inputs]
+        matrix = fields(hidden, arguments[1])
+        with cgutils.for_range(builder, inputs[0].nitems) as loop:
+            weights = load_layer(matrix, loop.index)
+            for row, total in zip(inputs, totals, strict=True):
+                value = builder.load(builder.gep(row.data, [loop.index]))
+                spread = pick(builder.insert_element(zeros, value, _FIRST), [0] * HIDDEN_UNITS)
+                builder.store(builder.fadd(builder.load(total), builder.fmul(spread, weights)), total)
+        return context.make_tuple(builder, scores, [finish(builder.load(each)) for each in totals])
+
+    arrays = (rows.dtype, hidden, output)
+    is_packed = all(array.layout == "C" and array.dtype == numba.float32 for array in arrays)
+    return (scores(rows, hidden, output), generate) if is_packed else None
+
+
 @kernel
 def run(network: Network, features: Array) -> Array:
     """A score for each row. Not a BLAS product, whose bits depend on the rows beside it."""
-    scores = np.empty(len(features), np.float32)
-    units = np.empty(HIDDEN_UNITS, np.float32)
-    for i, row in enumerate(features):
-        units[:] = 0
-        for feature, value in enumerate(row):
-            for unit in range(HIDDEN_UNITS):
-                units[unit] += value * network.hidden[feature, unit]
-        score = np.float32(0)
-        for unit in range(HIDDEN_UNITS):
-            score += max(units[unit], np.float32(0)) * network.output[unit]
-        scores[i] = score
-    return scores
+    scores = np.empty(len(features) + 3, np.float32)
+    _run(network, features, scores)
+    return scores[: len(features)]
+
+
+@step
+def _run(network: Network, features: Array, scores: Array) -> None:
+    """Four rows at a time, so that one row's additions need not wait for each other."""
+    last = len(features) - 1
+    for i in range(0, len(features), 4):
+        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        rows = (features[i], features[second], features[third], features[fourth])
+        for offset, score in enumerate(_score(rows, network.hidden, network.output)):
+            scores[i + offset] = score
 
 
 @kernel

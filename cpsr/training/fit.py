@@ -12,14 +12,15 @@ _GROUPS_A_STEP = 256
 _EPOCHS = 4
 _MIN_STEPS = 1500
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.02
+_WEIGHT_DECAY = 0.1
 
 
 class Examples(NamedTuple):
     features: Array  # a row a candidate
     bounds: Array  # of each group's rows
-    right: Array  # for each row, the weight of the mentions whose gold it is
-    weights: Array  # for each group, the weight of all its mentions
+    right: Array  # for each row, the mentions whose gold it is
+    mentions: Array  # for each group
+    weights: Array  # for each group, how much each of its mentions counts
 
 
 def fit(examples: Examples, random: np.random.Generator) -> Network:
@@ -44,8 +45,9 @@ def fit(examples: Examples, random: np.random.Generator) -> Network:
         rows = (examples.bounds[chosen] - bounds[:-1])[group_of] + np.arange(len(group_of))
         inputs = (features[rows] - mean) * scale
         units = np.maximum(inputs @ weights[0], 0)
-        expected = probabilities(units @ weights[1], bounds) * examples.weights[chosen][group_of]
-        error = ((expected - examples.right[rows]) / _GROUPS_A_STEP).astype(np.float32)
+        expected = probabilities(units @ weights[1], bounds) * examples.mentions[chosen][group_of]
+        counts_for = examples.weights[chosen][group_of] / _GROUPS_A_STEP
+        error = ((expected - examples.right[rows]) * counts_for).astype(np.float32)
         gradients = [inputs.T @ ((units > 0) * error[:, None]) * weights[1], error @ units]
 
         rate = _LEARNING_RATE * min(step / 100, 1) * (1 - step / steps)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cpsr.errors import CpsrError
 from cpsr.formats.gold import GoldDocument
-from cpsr.gold import GOLD_NIL, gold_batches
+from cpsr.gold import GOLD_NIL, gold_batches, gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels import Array
@@ -20,6 +20,9 @@ from cpsr.scoring.network import Network, probabilities, run
 from cpsr.training.fit import Examples, fit
 from cpsr.training.variations import hide_gold_entities, varied
 
+# A few entities make up most of a corpus. Damping them teaches more about the rest.
+_FREQUENCY_DAMPING = 0.25
+_EXTRA_PASSES = 2
 _HIDDEN_SHARE = 0.05
 _MIN_RIGHT_ANSWERS = 100
 
@@ -36,8 +39,7 @@ class _Seen(NamedTuple):
 
     kb: KnowledgeBase
     described: Described
-    right: Array  # for each candidate, the mentions whose gold it is
-    mentions: Array  # for each group, the mentions that are not pinned
+    examples: Examples
     linked_gold: int
 
 
@@ -45,18 +47,20 @@ def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = (
     """Fit a model. Features named in `without` are left out, for ablations."""
     random = np.random.default_rng(seed)
     as_given = [batch for kb, documents in lessons for batch in _see(kb, documents)]
-    if (found := int(sum(batch.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
+    if (found := int(sum(batch.examples.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
         raise CpsrError(
             f"only {found} gold mentions have their entity among their candidates; training needs"
             f" {_MIN_RIGHT_ANSWERS}. Check that the gold titles are this KB's, or give more"
         )
     batches = list(as_given)
-    for kb, documents in lessons:
+    # The largest KB is the most like a user's, so it gets more of the variations.
+    largest = max(lessons, key=lambda lesson: lesson.kb.manifest.counts.links)
+    for kb, documents in [*lessons, *[largest] * _EXTRA_PASSES]:
         with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
         batches += _see(with_gaps, [varied(document, random) for document in documents])
 
     is_left_out = np.isin(FINAL_FEATURES, list(without))
-    local = fit(_joined([_local_examples(batch) for batch in batches], is_left_out), random)
+    local = fit(_joined([batch.examples for batch in batches], is_left_out), random)
     examples = [_final_examples(batch, local) for batch in batches]
     final = fit(_joined(examples, is_left_out), random)
     linked_gold = sum(batch.linked_gold for batch in as_given)
@@ -65,28 +69,30 @@ def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = (
 
 
 def _see(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_Seen]:
+    all_gold = gold_entities(documents, kb)
+    frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
     seen = []
     for batch, gold in gold_batches(documents, kb):
         described = describe(batch, kb, DEFAULT_MAX_CANDIDATES)
         groups, (candidates, bounds) = described.groups, described.candidates
         is_free = batch.pins == NO_ENTITY
-        answers = np.sort((groups.of_mention.astype(np.int64) << 32 | gold & 0xFFFFFFFF)[is_free])
+        group_of, gold = groups.of_mention[is_free].astype(np.int64), gold[is_free]
+        answers = np.sort(group_of << 32 | gold & 0xFFFFFFFF)
         offered = owners(bounds) << 32 | candidates["entity"]
         right = answers.searchsorted(offered, "right") - answers.searchsorted(offered, "left")
-        mentions = np.bincount(groups.of_mention[is_free], minlength=len(groups.rows))
-        seen.append(_Seen(kb, described, right, mentions, int((is_free & (gold != GOLD_NIL)).sum())))
+        mentions = np.bincount(group_of, minlength=len(groups.rows))
+        rarity = np.where(gold >= 0, frequencies[np.maximum(gold, 0)], 1) ** -_FREQUENCY_DAMPING
+        weights = np.bincount(group_of, rarity, len(mentions)) / np.maximum(mentions, 1)
+        examples = Examples(described.features, bounds, right, mentions, weights)
+        seen.append(_Seen(kb, described, examples, int(np.sum(gold != GOLD_NIL))))
     return seen
-
-
-def _local_examples(batch: _Seen) -> Examples:
-    bounds = batch.described.candidates.bounds
-    return Examples(batch.described.features, bounds, batch.right, batch.mentions)
 
 
 def _final_examples(batch: _Seen, local: Network) -> Examples:
     kept, nodes = choose_nodes(batch.described, local)
     features = find_support(batch.described, kept, nodes, batch.kb).features
-    return Examples(features, kept.bounds, batch.right[kept.values], batch.mentions)
+    right = batch.examples.right[kept.values]
+    return batch.examples._replace(features=features, bounds=kept.bounds, right=right)
 
 
 def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
@@ -96,6 +102,7 @@ def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
         features,
         bounds_from_sizes(np.concatenate([np.diff(part.bounds) for part in parts])),
         np.concatenate([part.right for part in parts]),
+        np.concatenate([part.mentions for part in parts]),
         np.concatenate([part.weights for part in parts]),
     )
 
@@ -108,7 +115,7 @@ def _best_threshold(examples: Examples, final: Network, linked_gold: int) -> flo
 
     def f1(threshold: float) -> float:
         is_given = confidences[best] >= threshold
-        given = examples.weights[has_answer][is_given].sum()
+        given = examples.mentions[has_answer][is_given].sum()
         return float(2 * examples.right[best][is_given].sum() / (given + linked_gold))
 
     return max((hundredths / 100 for hundredths in range(100)), key=f1)

@@ -1,0 +1,1 @@
+"""All that touches Kafka: the worker and its demo."""

@@ -1,0 +1,3 @@
+from cpsr.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `cpsr` command."""
+
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from cpsr.cli import kb
+from cpsr.cli.evaluate import evaluate
+from cpsr.cli.explain import explain
+from cpsr.cli.link import link
+from cpsr.cli.train import train
+from cpsr.errors import CpsrError
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(version("cpsr-linker"))
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    """Link the names in documents to Wikipedia entities."""
+
+
+def main() -> None:
+    # Typer's own tracebacks print local variables, and so the documents.
+    app = typer.Typer(
+        callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for entry in entry_points(group="cpsr.commands"):
+        app.command(entry.name)(entry.load())
+    app.add_typer(kb.app, name="kb")
+    for name, command in {"link": link, "eval": evaluate, "train": train, "explain": explain}.items():
+        app.command(name)(command)
+    try:
+        app(prog_name="cpsr")
+    except (CpsrError, OSError) as error:
+        sys.exit(f"cpsr: {error}")

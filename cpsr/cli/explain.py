@@ -1,0 +1,67 @@
+"""`cpsr explain`."""
+
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cpsr.cli import options
+from cpsr.documents import MAX_DOCUMENT_BYTES, Document
+from cpsr.errors import CpsrError, DocumentError
+from cpsr.formats.lines import read_lines
+from cpsr.formats.messages import JSON
+from cpsr.linker import DEFAULT_MAX_CANDIDATES, DEFAULT_METHOD, Linker
+
+
+def explain(
+    kb: options.KB,
+    file: Annotated[
+        Path | None, Argument(help="A JSON document, or JSON Lines; standard input if left out.")
+    ] = None,
+    document_id: Annotated[
+        str | None, Option("--id", help="Which document, if the file has several.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The HTML page to write.", show_default="standard output")
+    ] = None,
+    graphml: Annotated[Path | None, Option(help="Also write the graph here.")] = None,
+    method: options.Method = DEFAULT_METHOD,
+    min_confidence: options.MinConfidence = None,
+    max_candidates: options.MaxCandidates = DEFAULT_MAX_CANDIDATES,
+    model: options.Model = None,
+) -> None:
+    """Show how one document is linked, as a self-contained HTML page."""
+    # Imported here, so that the other commands do not wait for networkx and Jinja.
+    from cpsr.evaluation import explanation, page
+
+    paths = [path.resolve() for path in (file, out, graphml) if path]
+    if len(set(paths)) < len(paths):
+        raise CpsrError("the document, --out and --graphml must be different files")
+    linker = Linker.open(
+        kb, method=method, min_confidence=min_confidence, max_candidates=max_candidates, model=model
+    )
+    explained = explanation.explain(linker, _find_document(file, document_id))
+    (out.write_bytes if out else sys.stdout.buffer.write)(page.as_html(explained))
+    if graphml:
+        graphml.write_bytes(page.as_graphml(explained))
+
+
+def _find_document(file: Path | None, document_id: str | None) -> Document:
+    lines = [line for _, line in chain.from_iterable(read_lines(file, MAX_DOCUMENT_BYTES))]
+    # One document may be spread over many lines; then its first does not close.
+    if lines and not lines[0].endswith(b"}"):
+        lines = [b"\n".join(lines)]
+    if document_id is None:
+        if len(lines) != 1:
+            raise CpsrError(f"the input has {len(lines):,} documents; choose one with --id")
+        return JSON.decode(lines[0])
+    for line in lines:
+        try:
+            if str((document := JSON.decode(line)).id) == document_id:
+                return document
+        except DocumentError as error:
+            if str(error.document_id) == document_id:
+                raise
+    raise CpsrError(f"the input has no document with the id {document_id!r}")

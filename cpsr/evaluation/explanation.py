@@ -1,0 +1,120 @@
+"""Why the linker answered one document as it did: its graph, its cliques and its evidence."""
+
+from dataclasses import dataclass, field
+
+import networkx as nx
+import numpy as np
+
+from cpsr.batch import Batch, Scores, admit
+from cpsr.documents import Document, Result
+from cpsr.errors import CpsrError
+from cpsr.graph.partition import NOT_CHOSEN
+from cpsr.kernels import Array
+from cpsr.linker import Linker
+from cpsr.ragged import owners
+from cpsr.tally import Tally
+
+MAX_MENTIONS = 500
+
+
+@dataclass
+class Candidate:
+    number: int
+    group: int
+    title: str
+    url: str
+    confidence: float | None
+    evidence: dict[str, float]
+    is_answer: bool = False
+    iteration: int | None = None  # the one whose clique chose it, from 1
+
+
+@dataclass
+class Group:
+    name: str
+    mentions: list[int]
+    candidates: list[Candidate] = field(default_factory=list)
+
+
+@dataclass
+class Iteration:
+    weight: float
+    chosen: list[Candidate]
+
+
+@dataclass
+class Explanation:
+    document: Document
+    starts: list[int]  # of each mention, in code points
+    result: Result
+    groups: dict[int, Group]
+    iterations: list[Iteration]
+    graph: "nx.Graph[int]"  # its nodes are candidates' numbers
+
+
+def explain(linker: Linker, document: Document) -> Explanation:
+    if len(document.mentions) > MAX_MENTIONS:
+        raise CpsrError(f"only a document of up to {MAX_MENTIONS} mentions can be explained")
+    admitted = admit(document, linker.kb)
+    batch = Batch([admitted], linker.kb, Tally())
+    scores = linker.method.score(batch, linker.resources)
+    workings = linker.method.workings(batch, linker.resources)
+    result = linker.link(document)
+
+    groups: dict[int, Group] = {}
+    for mention, number in enumerate(scores.groups.of_mention.tolist()):
+        name = batch.surfaces[scores.groups.rows[number]["first_mention"]]
+        groups.setdefault(number, Group(name, [])).mentions.append(mention)
+    candidates = _candidates(linker, scores, workings.evidence)
+    for candidate in sorted(candidates, key=lambda each: -scores.confidences[each.number]):
+        group = groups[candidate.group]
+        answer = result.annotations[group.mentions[0]].entity
+        candidate.is_answer = answer is not None and answer.title == candidate.title
+        group.candidates.append(candidate)
+
+    graph: nx.Graph[int] = nx.Graph()
+    iterations: list[Iteration] = []
+    for nodes, weights, cliques in workings.sections:
+        members = [candidates[node] for node in nodes]
+        earlier = len(iterations)
+        iterations += [Iteration(float(weight), []) for weight in cliques.clique_weights]
+        for member, iteration in zip(members, cliques.chosen_in.tolist(), strict=True):
+            if iteration != NOT_CHOSEN:
+                member.iteration = earlier + iteration + 1
+                iterations[earlier + iteration].chosen.append(member)
+            graph.add_node(member.number, **_attributes(member, groups[member.group]))
+        for one, other in zip(*np.nonzero(np.triu(weights)), strict=True):
+            graph.add_edge(int(nodes[one]), int(nodes[other]), weight=float(weights[one, other]))
+    return Explanation(document, admitted.spans.starts, result, groups, iterations, graph)
+
+
+def _candidates(linker: Linker, scores: Scores, seen: dict[str, Array]) -> list[Candidate]:
+    rows = scores.candidates.values
+    entities = linker.kb.entities(rows["entity"])
+    in_links = linker.kb.arrays.profiles["in_links"][rows["entity"]]
+    evidence = {"links": rows["links"], "in_links": in_links, **seen}
+    return [
+        Candidate(
+            number,
+            group,
+            entity.title,
+            entity.url,
+            float(scores.confidences[number]) if linker.method.has_confidence else None,
+            {name: float(x[number]) for name, x in evidence.items() if not np.isnan(x[number])},
+        )
+        for number, (group, entity) in enumerate(
+            zip(owners(scores.candidates.bounds).tolist(), entities, strict=True)
+        )
+    ]
+
+
+def _attributes(candidate: Candidate, group: Group) -> dict[str, object]:
+    optional = {"confidence": candidate.confidence, "iteration": candidate.iteration}
+    return {
+        "title": candidate.title,
+        "mention": group.name,
+        "group": candidate.group,
+        "is_answer": candidate.is_answer,
+        **{name: value for name, value in optional.items() if value is not None},
+        **candidate.evidence,
+    }

@@ -1,0 +1,49 @@
+"""Cards: each entity as results show it, in MessagePack, joined so that one call decodes many."""
+
+import numpy as np
+
+from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.ragged import Ragged
+
+_ARRAY_32, _STR_8, _STR_16 = 0xDD, 0xD9, 0xDA
+_ARRAY_HEADER = 5
+# A card is a map that starts with its title.
+_BEFORE_TITLE = len(b"\x83\xa5title")
+_AHEAD = 8
+
+
+@step
+def _string_size(encoded: Array, at: int) -> int:
+    """The bytes that the MessagePack string at `at` takes, with its header."""
+    if encoded[at] == _STR_16:
+        return 3 + (int(encoded[at + 1]) << 8 | int(encoded[at + 2]))
+    return 2 + int(encoded[at + 1]) if encoded[at] == _STR_8 else 1 + int(encoded[at] & 0x1F)
+
+
+@kernel
+def join_cards(cards: Ragged, numbers: Array, titles_only: bool) -> Array:
+    """One MessagePack array of the entities' cards, or of their titles."""
+    starts, ends = cards.bounds[numbers], cards.bounds[numbers + 1]
+    joined = np.empty(_ARRAY_HEADER + (ends - starts).sum(), np.uint8)
+    joined[0] = _ARRAY_32
+    for byte in range(4):
+        joined[4 - byte] = (len(numbers) >> 8 * byte) & 0xFF
+    return joined[: _copy_cards(cards.values, starts, ends, titles_only, joined)]
+
+
+@step
+def _copy_cards(cards: Array, starts: Array, ends: Array, titles_only: bool, out: Array) -> int:
+    at = _ARRAY_HEADER
+    for i in range(len(starts)):
+        ahead = min(i + _AHEAD, len(starts) - 1)
+        prefetch(cards, starts[ahead])
+        prefetch(cards, (starts[ahead] + ends[ahead]) // 2 if titles_only else ends[ahead] - 1)
+        start, size = starts[i], ends[i] - starts[i]
+        if titles_only:
+            start += _BEFORE_TITLE
+            size = _string_size(cards, start)
+        source, target = cards[start : start + size], out[at : at + size]
+        for byte in range(len(source)):
+            target[byte] = source[byte]
+        at += size
+    return at

@@ -1,0 +1,18 @@
+"""Train the shipped model: `uv run python -m recipes.train_model`."""
+
+from cpsr.scoring.model import SHIPPED_MODEL
+from cpsr.training.train import Lesson, train
+from recipes.materials import SETS, labelled_gold, sample_kb
+
+KB_SIZES = (1, 4, 16)
+
+
+def lessons(kb_sizes=KB_SIZES):
+    documents = [document for name in SETS for document in labelled_gold("train", name)]
+    return [Lesson(sample_kb(one_in), documents) for one_in in kb_sizes]
+
+
+if __name__ == "__main__":
+    model = train(lessons(), seed=0)
+    model.save(SHIPPED_MODEL)
+    print(f"model {model.content_id}, min confidence {model.min_confidence}")

@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from cpsr import Linker
+from cpsr.build.pages import read_pages, source_files
+from cpsr.build.pipeline import build_kb
+from cpsr_workers.demo.samples import sample_pages
+from tests import kafka
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"a skip is a failure in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def demo_kb(tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "kb"
+    build_kb(sample_pages(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def linker(demo_kb):
+    linker = Linker.open(demo_kb)
+    linker.warm_up()
+    return linker
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("CPSR_DATA"):
+        pytest.skip("set CPSR_DATA to the folder that holds enwiki-sample and gold")
+    return Path(os.environ["CPSR_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def sample_kb(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sample") / "kb"
+    build_kb(read_pages(source_files([data / "enwiki-sample"])), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    if reason := kafka.why_no_java():
+        pytest.skip(reason)
+    broker = kafka.Broker(tmp_path_factory.mktemp("kafka"))
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def pipeline(broker, demo_kb, linker, tmp_path):
+    pipeline = kafka.Pipeline(broker, demo_kb, tmp_path)
+    yield pipeline
+    pipeline.close()

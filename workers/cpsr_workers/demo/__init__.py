@@ -1,0 +1,1 @@
+"""`cpsr demo`, with its sample corpus and documents."""

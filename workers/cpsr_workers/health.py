@@ -1,0 +1,45 @@
+"""Whether the worker is alive and whether it is ready, each with the reason if not."""
+
+from collections.abc import Callable
+from time import monotonic
+
+# Longer than any batch or rebalance may take.
+STALL_SECONDS = 360
+_CONTACT_SECONDS = 6
+
+
+class Health:
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
+        self._clock = clock
+        self._progressed = clock()
+        self._contacted = -float("inf")
+        self.is_in_group = False
+        self.is_stopping = False
+        self.failure: BaseException | None = None
+
+    def note_progress(self) -> None:
+        """A batch was finished, or there was none to do."""
+        self._progressed = self._clock()
+
+    def note_contact(self) -> None:
+        # A restart cannot bring the broker back, so the time without it is not held as a stall.
+        if not self._has_contact():
+            self.note_progress()
+        self._contacted = self._clock()
+
+    def why_unhealthy(self) -> str | None:
+        if self.failure:
+            return "failed"
+        if self._has_contact() and self._clock() - self._progressed > STALL_SECONDS:
+            return "stalled"
+        return None
+
+    def why_unready(self) -> str | None:
+        if self.is_stopping:
+            return "stopping"
+        if not self._has_contact():
+            return "no answer from the broker"
+        return self.why_unhealthy() if self.is_in_group else "joining the consumer group"
+
+    def _has_contact(self) -> bool:
+        return self._clock() - self._contacted < _CONTACT_SECONDS

@@ -1,0 +1,76 @@
+"""What becomes of each record: a result, a forwarded tombstone, or a dead letter."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cpsr import DocumentError, Linker
+from cpsr.formats.messages import JSON, MSGPACK, Encoding
+from cpsr.tally import Tally
+from cpsr_workers.outbox import Headers, Outbox
+
+SOURCE, SOURCE_TIMESTAMP = "cpsr-source", "cpsr-source-timestamp"
+CAUSE, ERROR, OMITTED = "cpsr-cause", "cpsr-error", "cpsr-omitted"
+_OURS = {SOURCE, SOURCE_TIMESTAMP, CAUSE, ERROR, OMITTED}
+_MSGPACK_TYPES = {b"application/msgpack", b"application/x-msgpack", b"application/vnd.msgpack"}
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Report:
+    tally: Tally = field(default_factory=Tally)
+    linked: int = 0
+    tombstones: int = 0
+    dead_letters: Counter[str] = field(default_factory=Counter)
+
+
+def route(records: Sequence[Any], linker: Linker, results: Outbox, dead_letters: Outbox) -> Report:
+    """Put exactly one message for each record into one of the outboxes."""
+    report = Report()
+    documents = [record for record in records if record.value is not None]
+    encodings = [_encoding(record.headers) if record.headers else JSON for record in documents]
+    outcomes = iter(linker.link_messages([r.value for r in documents], encodings, report.tally))
+    for record in records:
+        outcome = None if record.value is None else next(outcomes)
+        source = [
+            (SOURCE, f"{record.topic}/{record.partition}/{record.offset}".encode()),
+            (SOURCE_TIMESTAMP, b"%d" % (record.timestamp or 0)),
+        ]
+        headers = [each for each in record.headers if each[0] not in _OURS] + source
+        if isinstance(outcome, DocumentError):
+            error = outcome
+        elif record.key is None and results.topic.is_compacted:
+            error = DocumentError("invalid", f"{results.topic.name} is compacted and needs a key")
+        elif results.add(record.partition, record.key, outcome, headers):
+            report.linked += outcome is not None
+            report.tombstones += outcome is None
+            continue
+        else:
+            limit = f"the {results.topic.max_bytes:,} bytes that {results.topic.name} takes"
+            error = DocumentError("too_large", f"the result is over {limit}")
+        _add_dead_letter(record, headers, error, dead_letters)
+        report.dead_letters[error.cause] += 1
+    report.tally.lap("pack")
+    return report
+
+
+def _encoding(headers: Headers) -> Encoding:
+    for name, value in reversed(headers):
+        if name.lower() == "content-type":
+            media_type = (value or b"").partition(b";")[0].strip().lower()
+            return MSGPACK if media_type in _MSGPACK_TYPES else JSON
+    return JSON
+
+
+def _add_dead_letter(record: Any, headers: Headers, error: DocumentError, outbox: Outbox) -> None:
+    # The error's text can quote the document, so the log has only the cause.
+    place = f"{record.topic}/{record.partition}/{record.offset}"
+    _log.warning("%s is a dead letter: %s", place, error.cause)
+    why: Headers = [(CAUSE, error.cause.encode()), (ERROR, error.message.encode(errors="replace"))]
+    if not outbox.add(record.partition, record.key, record.value, headers + why):
+        source = [each for each in headers if each[0] in _OURS]
+        if not outbox.add(record.partition, None, b"", [*source, *why, (OMITTED, b"true")]):
+            raise RuntimeError(f"{outbox.topic.name} has no room for even an empty dead letter")

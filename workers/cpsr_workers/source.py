@@ -1,0 +1,120 @@
+"""Reading the input topic as a member of the group, and watching how far behind that is."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
+
+from cpsr_workers.health import Health
+from cpsr_workers.metrics import Metrics
+from cpsr_workers.settings import Settings
+
+_BATCH_RECORDS = 2_000
+_POLL_MS = 1_000
+_PROBE_SECONDS = 2
+
+_log = logging.getLogger(__name__)
+
+
+class Source(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, settings: Settings, health: Health, metrics: Metrics) -> None:
+        self._health, self._metrics = health, metrics
+        self._lag = 0
+        self._positions: dict[Any, int] = {}
+        self._has_moved = False
+        # Clear from the moment records are handed out until they are committed.
+        self.is_idle = asyncio.Event()
+        self.is_idle.set()
+        self.consumer = AIOKafkaConsumer(
+            **settings.connection,
+            group_id=settings.group,
+            enable_auto_commit=False,
+            # Resets are made here, since the client would skip expired offsets in silence.
+            auto_offset_reset="none",
+            session_timeout_ms=int(settings.session_timeout * 1000),
+            heartbeat_interval_ms=1_000,
+            rebalance_timeout_ms=300_000,
+            fetch_max_bytes=8 << 20,
+        )
+        self.consumer.subscribe([settings.input_topic], listener=self)
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self._health.is_in_group = False
+        await self.is_idle.wait()
+        self._metrics.lag.clear()
+
+    async def on_partitions_assigned(self, assigned: Any) -> None:
+        self._health.is_in_group = True
+        _log.info("reading partitions %s", sorted(each.partition for each in assigned))
+
+    async def read(self) -> list[Any]:
+        """The next records, perhaps none. The caller must `commit` once they are delivered."""
+        try:
+            batches = await self.consumer.getmany(timeout_ms=_POLL_MS, max_records=_BATCH_RECORDS)
+        except errors.NoOffsetForPartitionError as error:
+            await self._rewind(error.args[0], None)
+            return []
+        except errors.OffsetOutOfRangeError as error:
+            for partition, offset in error.args[0].items():
+                await self._rewind(partition, offset)
+            return []
+        if batches:
+            self.is_idle.clear()
+        elif self._health.is_in_group and not self._lag:
+            self._health.note_progress()
+            self._metrics.lag_seconds.set(0)
+            await self._commit_skipped()
+        return list(chain.from_iterable(batches.values()))
+
+    async def commit(self) -> None:
+        """Commit all that was read, which includes transaction markers and other gaps."""
+        # Refused in a rebalance: the next owner reads the batch again, and gives the same results.
+        with suppress(errors.CommitFailedError, errors.IllegalStateError):
+            await self.consumer.commit()
+        self._health.note_progress()
+        self.is_idle.set()
+
+    async def _commit_skipped(self) -> None:
+        """Markers and aborted records at a partition's end would show as lag in the group for ever."""
+        if self._has_moved:
+            self._has_moved = False
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    await self.commit()
+
+    async def _rewind(self, partition: Any, missing_offset: int | None) -> None:
+        earliest = (await self.consumer.beginning_offsets([partition]))[partition]
+        if partition not in self.consumer.assignment():
+            return
+        self.consumer.seek(partition, earliest)
+        if missing_offset is not None:
+            self._metrics.expired.inc(max(earliest - missing_offset, 0))
+            _log.error(
+                "offset %d of partition %d is gone from the broker; going on from %d",
+                *(missing_offset, partition.partition, earliest),
+            )
+
+    async def watch(self) -> None:
+        """Keep asking the broker for the lag, which also shows whether it is there."""
+        while True:
+            with suppress(errors.KafkaError, TimeoutError):
+                async with asyncio.timeout(2 * _PROBE_SECONDS):
+                    await self._measure_lag()
+            await asyncio.sleep(_PROBE_SECONDS if self._health.is_in_group else 0.1)
+
+    async def _measure_lag(self) -> None:
+        partitions = list(self.consumer.assignment())
+        if not partitions:
+            await self.consumer.topics()
+        ends = await self.consumer.end_offsets(partitions) if partitions else {}
+        self._health.note_contact()
+        positions = {each: await self.consumer.position(each) for each in partitions}
+        self._has_moved |= positions != self._positions
+        self._positions = positions
+        lags = {each: max(ends[each] - positions[each], 0) for each in partitions}
+        self._lag = sum(lags.values())
+        for partition in lags.keys() & self.consumer.assignment():
+            self._metrics.lag.labels(partition.partition).set(lags[partition])
