@@ -2,6 +2,7 @@
 
 import logging
 import os
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -95,8 +96,8 @@ class Linker:
             for place, message in enumerate(messages):
                 try:
                     admitted = admit(encodings[place].decode(message), self.kb)
-                except DocumentError as error:
-                    outcomes[place] = error
+                except Exception as error:
+                    outcomes[place] = _blame_document(error, None)
                 else:
                     places.append(place)
                     yield admitted
@@ -105,8 +106,8 @@ class Linker:
             tally.lap("decode")
             for place, result in zip(places, self._link_apart(batch, tally), strict=True):
                 try:
-                    is_linked = isinstance(result, Result)
-                    outcomes[place] = encodings[place].encode(result) if is_linked else result
+                    failed = isinstance(result, DocumentError)
+                    outcomes[place] = result if failed else encodings[place].encode(result)
                 except DocumentError as error:
                     outcomes[place] = error
             places.clear()
@@ -143,11 +144,19 @@ class Linker:
         """If the batch raises, link its documents one by one, and blame only those that raise."""
         try:
             return self._link(documents, tally)
-        except (KBError, MemoryError):
-            raise
         except Exception as error:
-            if len(documents) > 1:
-                return [self._link_apart([document], tally)[0] for document in documents]
-            _log.exception("a document could not be linked")
-            problem = f"linking failed with {type(error).__name__}, which is a bug in cpsr"
-            return [DocumentError("internal", problem, documents[0].document.id)]
+            if len(documents) == 1:
+                return [_blame_document(error, documents[0].document.id)]
+        return [self._link_apart([document], tally)[0] for document in documents]
+
+
+def _blame_document(error: Exception, document_id: str | int | None) -> DocumentError:
+    """The error as one document's fault, unless it is the KB's or the machine's."""
+    if isinstance(error, KBError | MemoryError | OSError):
+        raise error
+    if isinstance(error, DocumentError):
+        return error
+    # The error's own text may quote the document, so only its place in the code is logged.
+    _log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    problem = f"linking failed with {type(error).__name__}, which is a bug in cpsr"
+    return DocumentError("internal", problem, document_id)

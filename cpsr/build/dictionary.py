@@ -109,8 +109,9 @@ def _part_keys(names: Ragged) -> Array:
         spaces = np.flatnonzero(name == SPACE)
         words = len(spaces) - 1
         if 2 <= words <= _PART_MAX_WORDS:
-            keys[0, i] = key_of(name, 0, spaces[1])
-            keys[1, i] = key_of(name, spaces[-2], len(name))
+            for part, (start, end) in enumerate(((0, spaces[1]), (spaces[-2], spaces[-1]))):
+                if end - start > 2:  # an initial is no name
+                    keys[part, i] = key_of(name, start, end)
         if 3 <= words <= _PART_MAX_WORDS:
             keys[2, i] = key_of(name, 0, spaces[-2])
             keys[3, i] = key_of(name, spaces[1], len(name))

@@ -10,7 +10,7 @@ from cpsr.kernels import Array
 _MOST_NODES = 120
 _MOST_EDGES = 1_500
 _WIDTH, _MARGIN = 1000, 30
-_LINE_HEIGHT, _LETTER_WIDTH, _LONGEST_LABEL = 34, 6.6, 30
+_LINE_HEIGHT, _LETTER_WIDTH, _LONGEST_LABEL = 34, 7.6, 30
 
 
 class Dot(NamedTuple):

@@ -28,6 +28,7 @@ class Encoding:
     name: str
     parse: Callable[..., Any]
     parse_document: Callable[[bytes], Document]
+    parse_meta: Callable[[Raw], Any]
     dump: Callable[[Any], bytes]
 
     def decode(self, message: bytes) -> Document:
@@ -36,7 +37,7 @@ class Encoding:
         message = message.removeprefix(BOM_UTF8)
         try:
             document = self.parse_document(message)
-            if document.meta is not UNSET and _is_too_deep(self.parse(document.meta)):
+            if document.meta is not UNSET and _is_too_deep(self.parse_meta(document.meta)):
                 raise RecursionError
         except msgspec.ValidationError as error:
             raise DocumentError("invalid", f"not a document: {error}", self._id(message)) from None
@@ -88,11 +89,13 @@ JSON = Encoding(
     "JSON",
     msgspec.json.decode,
     msgspec.json.Decoder(_EncodedDocument).decode,
+    msgspec.json.Decoder(float_hook=len).decode,  # only its shape matters, so any number will do
     msgspec.json.Encoder().encode,
 )
 MSGPACK = Encoding(
     "MessagePack",
     msgspec.msgpack.decode,
     msgspec.msgpack.Decoder(_EncodedDocument).decode,
+    msgspec.msgpack.decode,
     msgspec.msgpack.Encoder().encode,
 )

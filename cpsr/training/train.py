@@ -18,7 +18,7 @@ from cpsr.scoring.features import FINAL_FEATURES
 from cpsr.scoring.model import Model
 from cpsr.scoring.network import Network, probabilities, run
 from cpsr.training.fit import Examples, fit
-from cpsr.training.variations import hide_gold_entities, varied
+from cpsr.training.variations import give_titles_to_rivals, hide_gold_entities, varied
 
 # A few entities make up most of a corpus. Damping them teaches more about the rest.
 _FREQUENCY_DAMPING = 0.25
@@ -57,7 +57,9 @@ def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = (
     largest = max(lessons, key=lambda lesson: lesson.kb.manifest.counts.links)
     for kb, documents in [*lessons, *[largest] * _EXTRA_PASSES]:
         with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
-        batches += _see(with_gaps, [varied(document, random) for document in documents])
+        for batch in _see(with_gaps, [varied(document, kb, random) for document in documents]):
+            give_titles_to_rivals(batch.examples)
+            batches.append(batch)
 
     is_left_out = np.isin(FINAL_FEATURES, list(without))
     local = fit(_joined([batch.examples for batch in batches], is_left_out), random)

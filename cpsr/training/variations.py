@@ -12,7 +12,13 @@ from cpsr.formats.offsets import read_spans
 from cpsr.gold import gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels import Array
+from cpsr.labels import ORGANISATION, PERSON, label_kind
+from cpsr.ragged import owners
+from cpsr.scoring.features import LOCAL
+from cpsr.training.fit import Examples
 
+_SHORTEN = 0.6
+_WELL_KNOWN_LINKS = 20
 _DROP_TEXT = 0.25
 _ADD_TEXT = 0.7
 _DROP_LABELS = 0.6
@@ -40,8 +46,34 @@ def without_labels(document: GoldDocument) -> GoldDocument:
     return replace(document, mentions=[replace(m, label=None) for m in document.mentions])
 
 
-def varied(document: GoldDocument, random: np.random.Generator) -> GoldDocument:
-    """Drop the text or the labels, or keep only a few mentions, as a short post has."""
+def with_short_names(
+    document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator
+) -> GoldDocument:
+    """Cut some well-known people to their surname, and organisations to their first word.
+
+    Gold corpora nearly always spell a name out once, but posts and headlines do not.
+    """
+    mentions = list(document.mentions)
+    records = kb.find([mention.gold or "" for mention in mentions])
+    is_cut = {
+        record.number: random.random() < _SHORTEN * min(record.in_links / _WELL_KNOWN_LINKS, 1)
+        for record in records
+        if record
+    }
+    for i, (name, start) in enumerate(zip(*read_spans(document), strict=True)):
+        record, kind, words = records[i], label_kind(mentions[i].label), name.split(" ")
+        if record and is_cut[record.number] and kind in (PERSON, ORGANISATION) and len(words) == 2:
+            short = words[kind == PERSON] or name
+            start += name.rindex(short)
+            span = {"start": start, "end": start + len(short)} if mentions[i].end and document.text else {}
+            mentions[i] = replace(mentions[i], text=short, **span)
+    return replace(document, mentions=mentions)
+
+
+def varied(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator) -> GoldDocument:
+    """Shorten names, drop the text or the labels, or keep only a few mentions, as a post has."""
+    if document.offsets == "codepoints":
+        document = with_short_names(document, kb, random)
     has_text = document.text is not None
     if has_text and random.random() < _DROP_TEXT:
         document = without_text(document)
@@ -69,3 +101,20 @@ def hide_gold_entities(
     view = copy.copy(kb)
     use_profiles(view, profiles)
     return view
+
+
+def give_titles_to_rivals(examples: Examples) -> None:
+    """Where gold is `Kashmir (song)` and no candidate is plain `Kashmir`, make a rival so.
+
+    A complete KB has such a page for most names. In a partial one, the exact title so seldom
+    loses that the model would trust it over any context.
+    """
+    rows, group_of = examples.features.view(LOCAL)[:, 0], owners(examples.bounds)
+    is_qualified = rows["is_bare_title"] > 0
+    has_qualified_gold = np.bincount(group_of, is_qualified * examples.right)[group_of] > 0
+    is_rival = is_qualified & has_qualified_gold & (examples.right == 0)
+    rivals = np.flatnonzero(is_rival & (rows["has_exact_title"] == 0))
+    groups, firsts = np.unique(group_of[rivals], return_index=True)
+    rows["has_exact_title"][np.isin(group_of, groups)] = 1
+    rows[["is_title", "is_exact_title"]][rivals[firsts]] = 1
+    rows[["is_bare_title", "has_qualifier", "qualifier_found"]][rivals[firsts]] = 0

@@ -1,0 +1,1 @@
+"""Benchmarks. They need CPSR_DATA; docs/results.md has their commands and figures."""

@@ -84,6 +84,7 @@ class SpacyPeer:
         return [record and record.title for record in records]
 
     def train(self, documents, epochs):
+        """Yields after each epoch."""
         examples = []
         sentencizer = self.nlp.get_pipe("sentencizer")
         for document in documents:
@@ -99,10 +100,11 @@ class SpacyPeer:
                 reference = sentencizer(reference)
                 examples.append(Example(reference.copy(), reference))
         optimizer, shuffler = self.nlp.resume_training(), random.Random(0)
-        for _ in range(epochs):
+        for epoch in range(1, epochs + 1):
             shuffler.shuffle(examples)
             for batch in minibatch(examples, 8):
                 self.nlp.update(batch, sgd=optimizer, drop=0.1, exclude=["sentencizer"])
+            yield epoch
 
     def accuracy(self, documents):
         results = self.link_messages([json.dumps(document) for document in documents])

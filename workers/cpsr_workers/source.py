@@ -32,6 +32,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
             **settings.connection,
             group_id=settings.group,
             enable_auto_commit=False,
+            isolation_level="read_committed",
             # Resets are made here, since the client would skip expired offsets in silence.
             auto_offset_reset="none",
             session_timeout_ms=int(settings.session_timeout * 1000),

@@ -1,0 +1,94 @@
+asyncapi: 3.0.0
+info:
+  title: cpsr worker
+  version: 0.1.0
+  description: Links the mentions in documents to entities. Delivery is at least once.
+defaultContentType: application/json
+servers:
+  local:
+    host: localhost:9092
+    protocol: kafka
+channels:
+  input:
+    address: docs.in
+    messages:
+      document:
+        $ref: "#/components/messages/document"
+  output:
+    address: docs.linked
+    messages:
+      result:
+        $ref: "#/components/messages/result"
+  deadLetters:
+    address: docs.dlq
+    messages:
+      deadLetter:
+        $ref: "#/components/messages/deadLetter"
+operations:
+  receiveDocuments:
+    action: receive
+    channel:
+      $ref: "#/channels/input"
+  sendResults:
+    action: send
+    channel:
+      $ref: "#/channels/output"
+  sendDeadLetters:
+    action: send
+    channel:
+      $ref: "#/channels/deadLetters"
+components:
+  messages:
+    document:
+      summary: A document with its mentions. A null value is forwarded as a tombstone.
+      headers:
+        type: object
+        properties:
+          content-type:
+            type: string
+            description: "`application/msgpack` for MessagePack. Anything else is read as JSON."
+      payload:
+        $ref: ./document.schema.json
+    result:
+      summary: The annotations, with the document's key, headers and encoding.
+      headers:
+        type: object
+        required: [cpsr-source, cpsr-source-timestamp]
+        properties:
+          cpsr-source:
+            $ref: "#/components/schemas/source"
+          cpsr-source-timestamp:
+            $ref: "#/components/schemas/sourceTimestamp"
+      payload:
+        $ref: ./result.schema.json
+    deadLetter:
+      summary: A message that could not be linked, byte for byte, with its key and headers.
+      contentType: application/octet-stream
+      headers:
+        type: object
+        required: [cpsr-source, cpsr-source-timestamp, cpsr-cause, cpsr-error]
+        properties:
+          cpsr-source:
+            $ref: "#/components/schemas/source"
+          cpsr-source-timestamp:
+            $ref: "#/components/schemas/sourceTimestamp"
+          cpsr-cause:
+            type: string
+            enum: [malformed, invalid, offsets, too_large, unknown_pin, internal]
+          cpsr-error:
+            type: string
+            description: The cause as a sentence.
+          cpsr-omitted:
+            const: "true"
+            description: Present if the message did not fit this topic, and was left out.
+      payload:
+        type: string
+        format: binary
+  schemas:
+    source:
+      type: string
+      description: TOPIC/PARTITION/OFFSET of the input. Messages that share it are duplicates.
+      examples: [docs.in/3/1042]
+    sourceTimestamp:
+      type: string
+      description: The input's timestamp, in milliseconds since 1970.

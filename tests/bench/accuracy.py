@@ -1,0 +1,145 @@
+"""Every accuracy figure: `uv run --group bench python -m tests.bench.accuracy [PART...]`."""
+
+import json
+import sys
+import warnings
+
+import numpy as np
+from msgspec.structs import replace
+
+from cpsr import Linker
+from cpsr.batch import SUPPORT
+from cpsr.cli.tables import print_table
+from cpsr.evaluation.scores import evaluate
+from cpsr.formats.gold import read_gold
+from cpsr.methods import METHODS
+from cpsr.scoring.features import TYPE_FEATURES
+from cpsr.scoring.model import SHIPPED_MODEL, Model
+from cpsr.training.own_links import own_links_lesson
+from cpsr.training.train import train
+from cpsr.training.variations import hide_gold_entities, without_labels, without_text
+from recipes.materials import SETS, gold_file, labelled_gold, sample_kb
+from recipes.train_model import lessons
+from tests.bench.measuring import messages
+
+SEEDS = range(3)
+ABLATIONS = {
+    "nothing": (),
+    "the clique stage": SUPPORT.names,
+    "  the cliques' own choice": [name for name in SUPPORT.names if "clique" in name]
+    + ["is_chosen", "is_group_taken"],
+    "  parallel titles": ["parallel_titles"],
+    "  direct links": ["links_to_others", "links_from_others"],
+    "labels and types": TYPE_FEATURES,
+    "topic vectors": ["document_topic", "nearby_topic"],
+    "title words in the document": ["title_words_found", "qualifier_found"],
+    "exact spelling": ["is_exact_title", "has_exact_title"],
+    "letter case": ["is_lower_case", "is_acronym", "case_prior", "is_case_seen", "lower_case_share"],
+    "in-link counts": ["log_in_links", "in_link_share"],
+}
+SCORES = {
+    "accuracy": lambda e: 100 * e.micro_accuracy,
+    "F1": lambda e: 100 * e.links.f1,
+    "NIL F1": lambda e: 100 * e.nil.f1,
+    "ECE %": lambda e: e.calibration_error and 100 * e.calibration_error,
+    "right at 0.9+": lambda e: e.sure_precision and 100 * e.sure_precision,
+    "candidate recall": lambda e: 100 * e.candidate_recall,
+}
+
+
+def dev_sets():
+    return [read_gold(gold_file("dev", name)) for name in SETS]
+
+
+def show(title, rows, scores):
+    """`rows` maps a name to its runs, which are averaged. A run is an Evaluation for each set."""
+
+    def cell(runs, score):
+        values = [[SCORES[score](each) for each in run] for run in runs]
+        return "-" if None in values[0] else " / ".join(f"{x:.1f}" for x in np.mean(values, axis=0))
+
+    cells = [[name, *(cell(runs, score) for score in scores)] for name, runs in rows.items()]
+    print_table([f"{title} ({' / '.join(SETS)})", *scores], cells, text_columns=1)
+    print(flush=True)
+
+
+def on_dev(model, method="cpsr"):
+    return [evaluate(Linker(sample_kb(), model, method), documents) for documents in dev_sets()]
+
+
+def methods():
+    model = Model.load(SHIPPED_MODEL)
+    show("method", {method: [on_dev(model, method)] for method in METHODS}, SCORES)
+
+
+def conditions():
+    model, kb = Model.load(SHIPPED_MODEL), sample_kb()
+    labelled = [labelled_gold("dev", name) for name in SETS]
+    changes = {
+        "text and labels": lambda document: document,
+        "text only": without_labels,
+        "labels only": without_text,
+        "neither": lambda document: without_text(without_labels(document)),
+    }
+    rows = {
+        name: [[evaluate(Linker(kb, model), list(map(change, each))) for each in labelled]]
+        for name, change in changes.items()
+    }
+    rows["text, labels and NILs"] = [
+        [_with_nils(kb, model, each, np.random.default_rng(seed)) for each in labelled]
+        for seed in SEEDS
+    ]
+    show("condition", rows, list(SCORES)[:5])
+
+
+def _with_nils(kb, model, documents, random):
+    """A fifth of the gold entities are hidden from the KB, and their mentions' gold is NIL."""
+    view = hide_gold_entities(kb, documents, 0.2, random)
+    is_hidden = view.arrays.profiles["is_hidden"]
+    changed = []
+    for document in documents:
+        records = kb.find([mention.gold or "" for mention in document.mentions])
+        mentions = [
+            replace(mention, gold=None) if record and is_hidden[record.number] else mention
+            for mention, record in zip(document.mentions, records, strict=True)
+        ]
+        changed.append(replace(document, mentions=mentions))
+    return evaluate(Linker(view, model), changed)
+
+
+def ablations():
+    taught = lessons()
+    rows = {
+        name: [on_dev(train(taught, seed, without)) for seed in SEEDS]
+        for name, without in ABLATIONS.items()
+    }
+    show("trained without", rows, ["accuracy", "F1"])
+
+
+def transfer():
+    rows = {
+        "1/16, 1/4 and the whole": lessons(),
+        "1/16 and 1/4": lessons((4, 16)),
+        "the whole's own links, no gold": [own_links_lesson(sample_kb())],
+    }
+    rows = {name: [on_dev(train(each, seed)) for seed in SEEDS] for name, each in rows.items()}
+    show("trained with", rows, ["accuracy", "F1", "ECE %", "right at 0.9+"])
+
+
+def spacy():
+    from tests.bench.spacy_peer import SpacyPeer
+
+    warnings.filterwarnings("ignore", module="spacy")
+    dev = {name: list(map(json.loads, messages(name))) for name in SETS}
+    training = [json.loads(message) for name in SETS for message in messages(name, ["train"])]
+    peer = SpacyPeer(sample_kb(), training + [each for name in SETS for each in dev[name]])
+    for epochs in peer.train(training, epochs=4):
+        scores = " / ".join(f"{100 * peer.accuracy(each):.1f}" for each in dev.values())
+        print(f"spaCy's EntityLinker after {epochs} epochs, accuracy: {scores}", flush=True)
+
+
+PARTS = {part.__name__: part for part in (methods, conditions, ablations, transfer, spacy)}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

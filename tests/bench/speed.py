@@ -1,0 +1,140 @@
+"""Every speed figure: `uv run --group bench python -m tests.bench.speed [PART...]`.
+
+Both sides of a ratio run in this one run, on the same core. A linker is warmed on training
+documents, and then sees each measured document once.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from cpsr import Linker
+from cpsr.formats.messages import JSON
+from cpsr.methods import METHODS
+from recipes.materials import SETS, data_folder, sample_kb
+from tests import oracle
+from tests.bench import through_kafka
+from tests.bench.measuring import CORES, compare, cpu_seconds, messages
+from tests.making import book, encode, names
+
+ROUNDS = 5
+
+
+def warm_linker(method="cpsr"):
+    linker = Linker.open(sample_kb().path, method=method)
+    linker.link_messages(messages("wiki", ["train"])[:100])
+    return linker
+
+
+def run_command(*arguments, stdin=None):
+    """Wall time, CPU time and peak memory in GB."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "cpsr", *arguments]
+    process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+
+
+def build(folder):
+    seconds, _, memory = run_command("kb", "build", data_folder() / "enwiki-sample", "--out", folder / "kb")
+    print(f"building the sample KB: {seconds:.0f} s, {memory:.1f} GB")
+
+
+def thesis(_):
+    linker, values = warm_linker("cpsr-thesis"), messages("aida")
+
+    def literal(message):
+        try:
+            return oracle.link(JSON.decode(message), linker.kb)
+        except oracle.TooManyCliques:
+            return None
+
+    ours, results = cpu_seconds(linker.link_messages, values)
+    theirs, expected = cpu_seconds(list, map(literal, values))
+    compare("cpsr-thesis on dev/aida", len(values), ours, theirs, "sets and networkx")
+    results = list(map(json.loads, results))
+    same = [
+        [a["entity"] and (a["entity"]["title"], a["via"]) for a in result["annotations"]] == answers
+        for result, answers in zip(results, expected, strict=True)
+        if answers is not None
+    ]
+    exact = sum(result["metrics"]["exact"] for result in results)
+    print(f"  same answers on {sum(same)} of the {len(same)} documents that both finish")
+    print(f"  exact on {exact} of {len(results)} ({exact / len(results):.1%})")
+
+
+def spacy(_):
+    from tests.bench.spacy_peer import SpacyPeer
+
+    warnings.filterwarnings("ignore", module="spacy")
+    for name in SETS:
+        values, warm_up = messages(name), messages(name, ["train"])[:20]
+        peer = SpacyPeer(sample_kb(), list(map(json.loads, values + warm_up)))
+        peer.link_messages(warm_up)
+        # The peer's turn between rounds leaves nothing of the last one in the CPU's caches.
+        rounds = [
+            [cpu_seconds(side.link_messages, values)[0] for side in (warm_linker(), peer)]
+            for _ in range(ROUNDS if name == "wiki" else 3)
+        ]
+        ours, theirs = map(median, zip(*rounds, strict=True))
+        compare(f"cpsr on dev/{name}", len(values), ours, theirs, "spaCy's EntityLinker")
+
+
+def library(_):
+    wiki = list(map(json.loads, messages("wiki", ["dev", "train"])))
+    for method in METHODS:
+        linker = warm_linker(method)
+        rates = [
+            f"{name} {len(values) / cpu_seconds(linker.link_messages, values)[0]:,.0f}"
+            for name, values in zip(SETS, map(messages, SETS), strict=True)
+        ]
+        books = [
+            f"{size:,} in {cpu_seconds(linker.link_messages, [encode(book(wiki, size))])[0] * 1000:,.0f} ms"
+            for size in (1_000, 10_000)
+        ]
+        print(f"{method}, documents/s: {', '.join(rates)}; a book's mentions: {', '.join(books)}")
+    linker, calls = warm_linker(), []
+    for document in map(JSON.decode, messages("aida")):
+        start = time.perf_counter()
+        linker.link(document)
+        calls.append(time.perf_counter() - start)
+    print(f"one link() call on dev/aida: median {median(calls) * 1000:.2f} ms")
+
+
+def command(folder):
+    warm_linker()
+    values = [line for name in SETS for line in messages(name, ["dev", "train"])]
+    (folder / "all").write_bytes(b"\n".join(values))
+    (folder / "one").write_bytes(encode(names("London")))
+    runs = [
+        [run_command("link", "--kb", sample_kb().path, folder / file) for file in ("one", "all")]
+        for _ in range(ROUNDS)
+    ]
+    print(f"warm start of `cpsr link`, with one document: {median(one[0] for one, _ in runs):.1f} s")
+    past_start = median(whole[1] - one[1] for one, whole in runs)
+    in_library = cpu_seconds(warm_linker().link_messages, values)[0]
+    print(
+        f"`cpsr link` on all gold, past its start: {past_start / in_library:.2f}x the library's CPU"
+        f" ({len(values) / past_start:,.0f} documents/s against {len(values) / in_library:,.0f})"
+    )
+
+
+def kafka(folder):
+    through_kafka.run(sample_kb().path, folder)
+
+
+PARTS = {part.__name__: part for part in (build, thesis, spacy, library, command, kafka)}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        os.sched_setaffinity(0, CORES[:1])
+        with TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch))

@@ -1,0 +1,88 @@
+"""On the Wikipedia sample and the gold sets in CPSR_DATA."""
+
+import json
+import signal
+
+import pytest
+
+from cpsr import Linker
+from cpsr.evaluation.scores import evaluate
+from cpsr.formats.gold import read_gold
+from tests import oracle
+from tests.kafka import Pipeline, header, wait_until
+from tests.making import book, cpsr, document, encode, titles
+
+ACCURACY = {"aida": 0.74, "wiki": 0.55, "news": 0.535}
+
+
+@pytest.mark.parametrize("name", ACCURACY)
+def test_the_default_is_accurate_calibrated_and_beats_the_baselines(sample_kb, data, name):
+    gold = read_gold(data / "gold" / "dev" / f"{name}.jsonl")
+    default, *baselines = (
+        evaluate(Linker.open(sample_kb, method=method), gold)
+        for method in ("cpsr", "prior", "in-links")
+    )
+    assert default.micro_accuracy >= ACCURACY[name] > max(each.micro_accuracy for each in baselines)
+    assert default.links.f1 > max(each.links.f1 for each in baselines)
+    assert default.calibration_error <= 0.05
+    assert default.sure_precision >= 0.9
+    assert default.exact_documents >= 0.99
+
+
+def test_the_thesis_is_exact_and_agrees_with_networkx_on_real_documents(sample_kb, data):
+    linker = Linker.open(sample_kb, method="cpsr-thesis")
+    documents = read_gold(data / "gold" / "dev" / "aida.jsonl")
+    results = linker.link_many(documents)
+    assert sum(result.metrics.exact for result in results) >= 0.99 * len(results)
+    small = [pair for pair in zip(documents, results, strict=True) if pair[1].metrics.candidates < 120]
+    assert len(small) > 100
+    for sent, result in small:
+        answers = [each.entity and (each.entity.title, each.via) for each in result.annotations]
+        assert answers == oracle.link(sent, linker.kb)
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("[John Smithers|PER] flew to [Germany|LOC].", [None, "Germany"]),
+        ("[John Smithers] spoke. [Smithers] left.", [None, None]),
+        ("[GERMANY|LOC] and [the Netherlands|LOC]", ["Germany", "Netherlands"]),
+        ("[Barack Obama's|PER] visit to [Sao Paulo|LOC]", ["Barack Obama", "São Paulo"]),
+        ("[Arnold Schwarzeneger|PER] of [California|LOC]", ["Arnold Schwarzenegger", "California"]),
+        ("[Jordan|PER] scored for the [Chicago Bulls|ORG].", ["Michael Jordan", "Chicago Bulls"]),
+    ],
+)
+def test_everyday_names(sample_kb, marked, expected):
+    assert titles(Linker.open(sample_kb).link(document(marked))) == expected
+
+
+def test_two_workers_lose_nothing_when_one_is_killed(broker, sample_kb, data, tmp_path):
+    files = {name: data / "gold" / "dev" / f"{name}.jsonl" for name in ACCURACY}
+    lines = [line for path in files.values() for line in path.read_bytes().splitlines()]
+    wiki = map(json.loads, files["wiki"].read_bytes().splitlines())
+    lines.insert(1000, encode(book(list(wiki), 10_000)))
+    printed = cpsr("link", "--kb", sample_kb, stdin=b"\n".join(lines))
+    assert printed.returncode == 0
+
+    pipeline = Pipeline(broker, sample_kb, tmp_path)
+    try:
+        victim, survivor = pipeline.start_worker(), pipeline.start_worker()
+        for worker in (victim, survivor):
+            worker.wait_until_ready()
+        pages = lambda: [worker.get("/metrics")[1] for worker in (victim, survivor)]  # noqa: E731
+        wait_until(lambda: all(page.count("cpsr_lag{") == 2 for page in pages()), "an even share")
+        for number, line in enumerate(lines):
+            pipeline.send(line, str(number))
+            if number == 300:
+                pipeline.flush()
+                wait_until(lambda: victim.metric("cpsr_documents_total"), "the first results")
+            if number == 1800:
+                pipeline.flush()
+                victim.stop(signal.SIGKILL)
+        pipeline.wait_until_committed()
+        results, dead_letters = pipeline.read(pipeline.output), pipeline.read(pipeline.dlq)
+    finally:
+        pipeline.close()
+    assert {(int(m.key()), m.value()) for m in results} == set(enumerate(printed.stdout.splitlines()))
+    assert len({header(message, "cpsr-source") for message in results}) == len(lines) == 2423
+    assert dead_letters == []
