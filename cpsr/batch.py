@@ -44,7 +44,7 @@ def admit(document: Document, kb: KnowledgeBase) -> Admitted:
 
 
 def in_batches(documents: Iterable[Admitted]) -> Iterator[list[Admitted]]:
-    """Batches large enough to spread the fixed costs, and small enough to stay in the CPU's cache."""
+    """Batches large enough to spread the fixed costs, and small enough for the CPU's cache."""
     batch, size = [], 0
     for each in documents:
         batch.append(each)
@@ -54,6 +54,16 @@ def in_batches(documents: Iterable[Admitted]) -> Iterator[list[Admitted]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+class Text(NamedTuple):
+    """The words of the documents and of their mentions, for methods that read them."""
+
+    words: Words
+    bounds: Array  # of each document's code points
+    mention_starts: Array  # within the document, or NOWHERE
+    mention_lengths: Array  # as bounds
+    mention_stems: Ragged
 
 
 class Batch:
@@ -79,7 +89,7 @@ class Batch:
                 self.pins[self.mention_bounds[document] + mention] = entity
 
     @cached_property
-    def text(self) -> "Text":
+    def text(self) -> Text:
         texts = code_points([document.text or "" for document in self.documents])
         starts = chain.from_iterable([each.spans.starts for each in self._admitted])
         return Text(
@@ -89,16 +99,6 @@ class Batch:
             self._characters.bounds,
             split_words(self._characters, self._folding).stems,
         )
-
-
-class Text(NamedTuple):
-    """The words of the documents and of their mentions, for methods that read them."""
-
-    words: Words
-    bounds: Array  # of each document's code points
-    mention_starts: Array  # within the document, or NOWHERE
-    mention_lengths: Array  # as bounds
-    mention_stems: Ragged
 
 
 # Mentions of one document that get one answer. Groups come as a Ragged, a list a document.

@@ -45,7 +45,9 @@ def _next_best(confidences: Array, after: int) -> int:
     ceiling = confidences[after] if after >= 0 else np.inf
     best, highest = -1, -1.0
     for place, confidence in enumerate(confidences):
-        if confidence > highest and (confidence < ceiling or (confidence == ceiling and place > after)):
+        if confidence > highest and (
+            confidence < ceiling or (confidence == ceiling and place > after)
+        ):
             best, highest = place, confidence
     return best
 
@@ -105,7 +107,9 @@ def annotate(
     is_linked = decisions.entities != NO_ENTITY
     answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
     titles = kb.titles(decisions.alternatives.values)
-    alternatives = list(map(Alternative, titles, _CONFIDENCES[decisions.alternative_grades].tolist()))
+    alternatives = list(
+        map(Alternative, titles, _CONFIDENCES[decisions.alternative_grades].tolist())
+    )
     bounds = decisions.alternatives.bounds
     outcomes = decisions.outcomes[group_of]
     vias = [None] * len(_NIL_CAUSES) + ["pin", *method.steps]

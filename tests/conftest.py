@@ -18,7 +18,10 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"a skip is a failure in CI: {report.longrepr[2]}"
+        report.outcome, report.longrepr = (
+            "failed",
+            f"a skip is a failure in CI: {report.longrepr[2]}",
+        )
     return report
 
 

@@ -203,7 +203,9 @@ class Pipeline:
                 "log_level": 0,
             }
         )
-        consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in self.partitions(topic)])
+        consumer.assign(
+            [TopicPartition(topic, n, OFFSET_BEGINNING) for n in self.partitions(topic)]
+        )
         return consumer
 
     def create(self, topic, partitions=2, **config):

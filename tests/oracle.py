@@ -1,8 +1,8 @@
-"""The thesis's method, literally: Python sets and networkx. The tests' oracle and the speed baseline."""
+"""The thesis's method in Python sets and networkx: the tests' oracle, and the speed baseline."""
 
 import math
 from collections import Counter
-from itertools import combinations, islice
+from itertools import combinations, islice, pairwise
 
 import networkx as nx
 
@@ -19,7 +19,7 @@ class TooManyCliques(Exception):
 
 
 def partition(graph):
-    """Nodes are numbers with `group` and `links`. Return (newly chosen nodes, weight) by iteration."""
+    """Nodes have `group` and `links`. Return (newly chosen nodes, weight) for each iteration."""
     graph, chosen, iterations = graph.copy(), set(), []
     while graph.number_of_edges():
         cliques = list(islice(nx.find_cliques(graph), MOST_CLIQUES + 1))
@@ -63,12 +63,14 @@ def link(document, kb):
     candidates, bounds = plain_candidates(batch, groups, kb, 30)
     entities = candidates["entity"]
     pages, page_bounds = kb.in_links(entities)
-    in_links = [set(pages[a:b].tolist()) for a, b in zip(page_bounds, page_bounds[1:], strict=False)]
-    members = [range(a, b) for a, b in zip(bounds, bounds[1:], strict=False)]
+    in_links = [set(pages[a:b].tolist()) for a, b in pairwise(page_bounds)]
+    members = [range(a, b) for a, b in pairwise(bounds)]
 
     graph = nx.Graph()
     for group, nodes in enumerate(members):
-        graph.add_nodes_from((n, {"group": group, "links": int(candidates["links"][n])}) for n in nodes)
+        graph.add_nodes_from(
+            (n, {"group": group, "links": int(candidates["links"][n])}) for n in nodes
+        )
     numbers = entities.tolist()
     for nodes, other_nodes in combinations(members, 2):
         for a in nodes:
@@ -76,7 +78,9 @@ def link(document, kb):
                 if numbers[a] == numbers[b]:
                     graph.add_edge(a, b, weight=1.0)
                 elif shared := len(in_links[a] & in_links[b]):
-                    graph.add_edge(a, b, weight=shared / (len(in_links[a]) + len(in_links[b]) - shared))
+                    graph.add_edge(
+                        a, b, weight=shared / (len(in_links[a]) + len(in_links[b]) - shared)
+                    )
 
     chosen = {node for nodes, _ in partition(graph) for node in nodes}
     titles = [entity.title for entity in kb.entities(entities)]
@@ -86,7 +90,9 @@ def link(document, kb):
             answers.append((titles[taken.pop()], "clique"))
         elif nodes:
             name = batch.surfaces[mention]
-            answers.append((max((titles[n] for n in nodes), key=lambda t: cosine(name, t)), "fallback"))
+            answers.append(
+                (max((titles[n] for n in nodes), key=lambda t: cosine(name, t)), "fallback")
+            )
         else:
             answers.append(None)
     return [answers[group] for group in groups.of_mention]

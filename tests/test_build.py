@@ -26,7 +26,13 @@ from tests.making import cpsr, encode, names, page, titles, write_lines
 PAGES = [
     page("Knebworth", "Herts|the county", "Herts", "File:Map.png|map", "Mercury", "Loop A|round"),
     page("Stevenage", "Hertfordshire", "Category:Towns", "X (disambiguation)|X", "CSI: Miami"),
-    page("Hertfordshire", qid="Q3410", url="https://example.org/h", aliases=["Hartfordshire"], views=9),
+    page(
+        "Hertfordshire",
+        qid="Q3410",
+        url="https://example.org/h",
+        aliases=["Hartfordshire"],
+        views=9,
+    ),
     page("Mercury", "Quicksilver", "Mercury (planet)|the planet", disambiguation=True),
     page("Category:Towns", "Hidden town"),
     page("Stevenage", "Knebworth"),
@@ -51,7 +57,14 @@ def built(tmp_path_factory):
 
 def test_link_targets_are_entities_except_disambiguations_namespaces_and_loops(built):
     kb = KnowledgeBase(built)
-    expected = {"Hertfordshire", "Knebworth", "Stevenage", "CSI: Miami", "Quicksilver", "Mercury (planet)"}
+    expected = {
+        "Hertfordshire",
+        "Knebworth",
+        "Stevenage",
+        "CSI: Miami",
+        "Quicksilver",
+        "Mercury (planet)",
+    }
     assert {entity.title for entity in kb.most_linked(100)} == expected
     assert kb.find(["Mercury", "Loop A", "File:Map.png", "Hidden town", ""]) == [None] * 5
 
@@ -68,7 +81,9 @@ def test_redirect_chains_and_qids_lead_to_the_entity(built):
 
 def test_names_come_from_anchors_titles_redirects_aliases_and_disambiguations(built):
     linker = Linker.open(built, method="prior")
-    found = linker.link(names("the county", "Herts", "Hartfordshire", "CSI: Miami", "map", "Mercury"))
+    found = linker.link(
+        names("the county", "Herts", "Hartfordshire", "CSI: Miami", "map", "Mercury")
+    )
     assert titles(found)[:5] == ["Hertfordshire"] * 3 + ["CSI: Miami", None]
     mercury = found.annotations[5]
     senses = {mercury.entity.title, *(each.title for each in mercury.alternatives)}
@@ -147,7 +162,10 @@ def test_a_killed_build_harms_nothing_and_an_open_kb_outlives_its_replacement(bu
     for out in (kb, tmp_path / "fresh"):
         command = [sys.executable, "-m", "cpsr", "kb", "build", source, "--out", out]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-            wait_until(lambda: list(tmp_path.glob(f"*{out.name}*/**/kb/*/folding.npy")), "the build")  # noqa: B023
+            wait_until(
+                lambda out=out: list(tmp_path.glob(f"*{out.name}*/**/kb/*/folding.npy")),
+                "the build",
+            )
             process.send_signal(signal.SIGKILL)
     assert not (tmp_path / "fresh").exists()
     assert KnowledgeBase(kb).manifest == old.kb.manifest

@@ -41,7 +41,9 @@ def test_the_page_and_the_graph_show_the_clique(demo_kb, linker, tmp_path):
     graph = nx.read_graphml(tmp_path / "graph.xml")
     clique = graph.subgraph(n for n, iteration in graph.nodes(data="iteration") if iteration == 1)
     assert clique.number_of_edges() == 3
-    confidences = {data["title"]: round(data["confidence"], 4) for _, data in clique.nodes(data=True)}
+    confidences = {
+        data["title"]: round(data["confidence"], 4) for _, data in clique.nodes(data=True)
+    }
     assert confidences == {a.entity.title: a.confidence for a in linker.link(ROCK).annotations}
 
 
@@ -49,15 +51,22 @@ def test_the_page_and_the_graph_show_the_clique(demo_kb, linker, tmp_path):
 def test_document_text_stays_text(demo_kb, method):
     markup = '</title></div><script>alert(1)</script><img src=x onerror="1">{{ 7 * 7 }}&amp;\x00'
     sent = document(f"{markup} [Page|{markup}] [{markup}] [Led Zeppelin]", id=markup)
-    sent["mentions"] += [{"text": markup, "pin": "Robert Plant"}, {"start": 3, "end": len(markup) + 3}]
+    sent["mentions"] += [
+        {"text": markup, "pin": "Robert Plant"},
+        {"start": 3, "end": len(markup) + 3},
+    ]
     explained = explain(Linker.open(demo_kb, method=method), as_document(sent))
     parsed = Parsed(as_html(explained))
     assert not {"script", "img", "link"} & {tag for tag, _ in parsed.tags}
-    assert not [name for _, attributes in parsed.tags for name in attributes if name in ("src", "onerror")]
+    assert not [
+        name for _, attributes in parsed.tags for name in attributes if name in ("src", "onerror")
+    ]
     assert markup in parsed.text
     assert len(nx.parse_graphml(as_graphml(explained).decode())) == len(explained.graph)
 
 
 @pytest.mark.parametrize("sent", [names(), names("Zyx"), names("Page")])
 def test_a_document_without_a_graph_is_explained_too(linker, sent):
-    assert "No two candidates were joined" in Parsed(as_html(explain(linker, as_document(sent)))).text
+    assert (
+        "No two candidates were joined" in Parsed(as_html(explain(linker, as_document(sent)))).text
+    )

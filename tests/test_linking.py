@@ -96,7 +96,9 @@ def test_short_forms_of_a_person_share_the_full_names_answer(linker, label):
 
 
 def test_a_surname_is_not_given_to_one_of_two_people_by_rule(linker):
-    sent = document("[Larry Page|PER], [Jimmy Page|PER], [Page|PER], [Plant|PER], [Led Zeppelin|ORG]")
+    sent = document(
+        "[Larry Page|PER], [Jimmy Page|PER], [Page|PER], [Plant|PER], [Led Zeppelin|ORG]"
+    )
     assert titles(linker.link(sent))[:3] == ["Larry Page", "Jimmy Page", "Jimmy Page"]
 
 
@@ -116,14 +118,19 @@ def test_a_pin_is_kept_and_guides_the_others(demo_kb):
 
 def test_repeated_nested_and_unsorted_spans_each_get_an_annotation(any_linker):
     spans = [(20, 26), (0, 10), (6, 10), (0, 10)]
-    sent = {"text": "Jimmy Page lives in London", "mentions": [{"start": a, "end": b} for a, b in spans]}
+    sent = {
+        "text": "Jimmy Page lives in London",
+        "mentions": [{"start": a, "end": b} for a, b in spans],
+    }
     result = any_linker.link(sent)
     assert [(each.start, each.end) for each in result.annotations] == spans
     assert titles(result) == ["London", "Jimmy Page", "Jimmy Page", "Jimmy Page"]
 
 
 def test_documents_with_nothing_to_link(any_linker):
-    empty, blank, dated = any_linker.link_many([names(), names(" "), document("[May|DATE] [Queen]")])
+    empty, blank, dated = any_linker.link_many(
+        [names(), names(" "), document("[May|DATE] [Queen]")]
+    )
     assert (empty.annotations, empty.metrics.mentions, empty.metrics.exact) == ([], 0, True)
     assert blank.annotations[0].nil == "no_candidates"
     assert (dated.annotations[0].nil, dated.metrics.iterations) == ("not_a_name", 0)
@@ -173,7 +180,9 @@ def test_a_graph_too_large_for_the_thesis_is_cut_and_called_inexact(demo_kb, mon
     assert all(titles(result))
 
 
-DOCUMENTS = [encode(each) for each in (*demo_gold(), names(), book(demo_gold(), 3000), names("Zyx"))]
+DOCUMENTS = [
+    encode(each) for each in (*demo_gold(), names(), book(demo_gold(), 3000), names("Zyx"))
+]
 
 
 @given(st.lists(st.sampled_from(DOCUMENTS), max_size=8), st.sampled_from(list(METHODS)))
@@ -224,7 +233,9 @@ def test_wrong_options_are_refused(demo_kb, options):
 def test_the_network_kernel_is_the_matrix_product(rows):
     rng = np.random.default_rng(rows)
     features = rng.standard_normal((rows, 11), np.float32)
-    network = Network(*(rng.standard_normal(s, np.float32) for s in ((11, HIDDEN_UNITS), HIDDEN_UNITS)))
+    network = Network(
+        *(rng.standard_normal(s, np.float32) for s in ((11, HIDDEN_UNITS), HIDDEN_UNITS))
+    )
     expected = np.maximum(features @ network.hidden, 0) @ network.output
     assert run(network, features) == pytest.approx(expected, abs=1e-3)
 

@@ -29,7 +29,9 @@ def spanning(start, end, **fields):
 
 
 def test_a_result_has_the_contracts_shape(linker):
-    sent = document("[Page|PER] played [Kashmir] at [Knebworth] for [Zyx] in [1979|DATE].", meta=[1])
+    sent = document(
+        "[Page|PER] played [Kashmir] at [Knebworth] for [Zyx] in [1979|DATE].", meta=[1]
+    )
     result = json.loads(linker.link_messages([encode(sent | {"unknown": {"field": 1}})])[0])
     page, kashmir, _, unknown, date = result.pop("annotations")
     assert result == {
@@ -49,7 +51,13 @@ def test_a_result_has_the_contracts_shape(linker):
     }
     nil = {"entity": None, "alternatives": []}
     assert unknown == nil | {"start": 37, "end": 40, "text": "Zyx", "nil": "no_candidates"}
-    assert date == nil | {"start": 44, "end": 48, "text": "1979", "label": "DATE", "nil": "not_a_name"}
+    assert date == nil | {
+        "start": 44,
+        "end": 48,
+        "text": "1979",
+        "label": "DATE",
+        "nil": "not_a_name",
+    }
 
 
 @pytest.mark.parametrize(
@@ -81,7 +89,9 @@ def test_a_result_has_the_contracts_shape(linker):
     ],
     ids=lambda value: repr(value)[:30],
 )
-def test_a_bad_document_gets_its_cause_and_leaves_its_neighbours_alone(linker, message, cause, words):
+def test_a_bad_document_gets_its_cause_and_leaves_its_neighbours_alone(
+    linker, message, cause, words
+):
     good = encode(ROCK)
     message = message if isinstance(message, bytes) else encode(message)
     before, outcome, after = linker.link_messages([good, message, good])
@@ -104,7 +114,9 @@ def test_an_error_carries_the_documents_id(linker):
 
 
 def test_meta_comes_back_exactly(linker):
-    meta = b'{"price": 0.12345678901234567890123, "big": 1e999, "n": 123456789012345678901234567890}'
+    meta = (
+        b'{"price": 0.12345678901234567890123, "big": 1e999, "n": 123456789012345678901234567890}'
+    )
     assert meta in linker.link_messages([b'{"mentions": [], "meta": ' + meta + b"}"])[0]
     assert b"[" * MAX_META_DEPTH in linker.link_messages([nested(MAX_META_DEPTH)])[0]
     binary = {1: b"\x00\xff", "x": msgspec.msgpack.Ext(5, b"z")}
@@ -120,9 +132,15 @@ def in_unit(sent, encoding, width):
     return sent | {"mentions": spans}
 
 
-@pytest.mark.parametrize(("unit", "encoding", "width"), [("utf16", "utf-16-le", 2), ("utf8", "utf-8", 1)])
-def test_offsets_in_another_unit_work_when_declared_and_are_caught_when_not(linker, unit, encoding, width):
-    sent = in_unit(document("é🎸🎸 [Robert Plant] sang at [Knebworth] that summer."), encoding, width)
+@pytest.mark.parametrize(
+    ("unit", "encoding", "width"), [("utf16", "utf-16-le", 2), ("utf8", "utf-8", 1)]
+)
+def test_offsets_in_another_unit_work_when_declared_and_are_caught_when_not(
+    linker, unit, encoding, width
+):
+    sent = in_unit(
+        document("é🎸🎸 [Robert Plant] sang at [Knebworth] that summer."), encoding, width
+    )
     result = linker.link(sent | {"offsets": unit})
     assert titles(result) == ["Robert Plant", "Knebworth"]
     assert [{"start": a.start, "end": a.end} for a in result.annotations] == sent["mentions"]
@@ -138,7 +156,9 @@ def test_an_offset_inside_a_character_is_refused(linker):
         linker.link({"text": "🎸 Page", "offsets": "utf16", "mentions": [{"start": 1, "end": 7}]})
 
 
-@pytest.mark.parametrize("marked", ["Two [jaguar]s in Perú.", "昨日、[東京]から大阪、京都へ", "어제 [서울]에서 왔다"])
+@pytest.mark.parametrize(
+    "marked", ["Two [jaguar]s in Perú.", "昨日、[東京]から大阪、京都へ", "어제 [서울]에서 왔다"]
+)
 def test_a_span_may_end_inside_a_word_if_no_other_unit_does_better(linker, marked):
     assert len(linker.link(document(marked)).annotations) == 1
 
@@ -190,7 +210,13 @@ def test_the_asyncapi_file_names_the_workers_topics_and_headers():
     topics = {Settings.input_topic, Settings.output_topic, Settings.dead_letter_topic}
     assert {channel["address"] for channel in api["channels"].values()} == topics
     messages = api["components"]["messages"]
-    headers = {routing.SOURCE, routing.SOURCE_TIMESTAMP, routing.CAUSE, routing.ERROR, routing.OMITTED}
+    headers = {
+        routing.SOURCE,
+        routing.SOURCE_TIMESTAMP,
+        routing.CAUSE,
+        routing.ERROR,
+        routing.OMITTED,
+    }
     assert headers == messages["deadLetter"]["headers"]["properties"].keys()
     for name in ("document", "result"):
         assert (SCHEMAS / messages[name]["payload"]["$ref"]).is_file()

@@ -19,7 +19,14 @@ def normal(*names):
 @pytest.mark.parametrize(
     "spellings",
     [
-        ("São Paulo", "Sao Paulo", "SÃO PAULO", "Sa\u0303o\u00a0Paulo", "São\r\n Paulo", "#SaoPaulo"),
+        (
+            "São Paulo",
+            "Sao Paulo",
+            "SÃO PAULO",
+            "Sa\u0303o\u00a0Paulo",
+            "São\r\n Paulo",
+            "#SaoPaulo",
+        ),
         ("U.S.", "US", "U. S."),
         ("McDonald's", "McDonald’s", "McDonalds"),
         ("Łódź", "Lodz"),
@@ -34,7 +41,8 @@ def test_spellings_of_one_name_share_a_key(spellings):
 
 
 @pytest.mark.parametrize(
-    "names", [("C", "C++", "C#"), ("1.5", "15"), ("!!!", "?", "😀", "$"), ("कल", "काल"), ("は", "ば")]
+    "names",
+    [("C", "C++", "C#"), ("1.5", "15"), ("!!!", "?", "😀", "$"), ("कल", "काल"), ("は", "ば")],
 )
 def test_different_names_keep_different_keys(names):
     assert len(set(normal(*names).keys) - {0}) == len(names)
@@ -42,7 +50,9 @@ def test_different_names_keep_different_keys(names):
 
 def test_the_core_of_a_name_has_no_article_or_possessive():
     found = normal("the Netherlands", "Obama’s", "THE US'S", "Theatre", "The")
-    assert list(found.core_keys) == list(normal("Netherlands", "Obama", "US", "Theatre", "The").keys)
+    assert list(found.core_keys) == list(
+        normal("Netherlands", "Obama", "US", "Theatre", "The").keys
+    )
 
 
 def test_case_tells_acronyms_from_words_and_headlines():

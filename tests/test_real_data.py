@@ -34,7 +34,9 @@ def test_the_thesis_is_exact_and_agrees_with_networkx_on_real_documents(sample_k
     documents = read_gold(data / "gold" / "dev" / "aida.jsonl")
     results = linker.link_many(documents)
     assert sum(result.metrics.exact for result in results) >= 0.99 * len(results)
-    small = [pair for pair in zip(documents, results, strict=True) if pair[1].metrics.candidates < 120]
+    small = [
+        pair for pair in zip(documents, results, strict=True) if pair[1].metrics.candidates < 120
+    ]
     assert len(small) > 100
     for sent, result in small:
         answers = [each.entity and (each.entity.title, each.via) for each in result.annotations]
@@ -83,6 +85,8 @@ def test_two_workers_lose_nothing_when_one_is_killed(broker, sample_kb, data, tm
         results, dead_letters = pipeline.read(pipeline.output), pipeline.read(pipeline.dlq)
     finally:
         pipeline.close()
-    assert {(int(m.key()), m.value()) for m in results} == set(enumerate(printed.stdout.splitlines()))
+    assert {(int(m.key()), m.value()) for m in results} == set(
+        enumerate(printed.stdout.splitlines())
+    )
     assert len({header(message, "cpsr-source") for message in results}) == len(lines) == 2423
     assert dead_letters == []

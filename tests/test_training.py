@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 
@@ -29,7 +30,9 @@ def test_a_model_learns_the_habits_of_its_gold_and_is_reproducible(demo_kb, tmp_
     assert titles(trained.link(names("London"))) == [None]
     assert titles(trained.link(names("Liverpool"))) == ["Liverpool F.C."]
     printed = cpsr("link", "--kb", demo_kb, "--model", tmp_path / "a.json", gold)
-    assert json.loads(printed.stdout.splitlines()[0])["model"] == trained.model_id != shipped.model_id
+    assert (
+        json.loads(printed.stdout.splitlines()[0])["model"] == trained.model_id != shipped.model_id
+    )
 
 
 def test_too_little_gold_is_refused(demo_kb, tmp_path):
@@ -66,8 +69,15 @@ def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_p
         for batch, _ in gold_batches(held_out, kb):
             senses, bounds = kb.senses(batch.names.keys)
             profiles = kb.arrays.profiles[senses["entity"]]
-            rows = list(zip(kb.titles(senses["entity"]), senses["links"].tolist(), profiles["in_links"].tolist(), strict=True))
-            yield from (sorted(rows[a:b]) for a, b in zip(bounds, bounds[1:], strict=False))
+            rows = list(
+                zip(
+                    kb.titles(senses["entity"]),
+                    senses["links"].tolist(),
+                    profiles["in_links"].tolist(),
+                    strict=True,
+                )
+            )
+            yield from (sorted(rows[a:b]) for a, b in itertools.pairwise(bounds))
 
     assert list(evidence(view)) == list(evidence(rest))
     heads = view.arrays.in_link_heads

@@ -17,7 +17,9 @@ from cpsr_workers.health import STALL_SECONDS, Health
 from tests.kafka import Pipeline, free_port, header, wait_until
 from tests.making import book, cpsr, demo_gold, document, encode, names, noise
 
-ROCK = document("[Page|PER] played [Kashmir] at [Knebworth] in [1979|DATE].", id="a1", meta={"n": 7})
+ROCK = document(
+    "[Page|PER] played [Kashmir] at [Knebworth] in [1979|DATE].", id="a1", meta={"n": 7}
+)
 
 
 def configs(pipeline, topic):
@@ -70,7 +72,10 @@ def test_keys_keep_their_order_and_go_where_java_puts_them(pipeline):
     pipeline.create(pipeline.input, 7)
     pipeline.create(pipeline.output, 7)
     for number in range(600):
-        pipeline.send(encode(names("Page", id=number)), f"key-{number % 40}é".encode())
+        pipeline.send(
+            encode(names("Page", id=number)),
+            "é".encode() * (number % 40 // 2) + b"k" * (number % 2),
+        )
     pipeline.flush()
     pipeline.start_worker()
     pipeline.wait_until_committed()
@@ -134,7 +139,12 @@ def test_topics_with_kafkas_own_size_limit(pipeline, linker):
     too_large = encode(names("Page", meta=noise(3_000_000)))
     sent = [
         pipeline.send(value, partition=0)
-        for value in (long_book, too_large, encode(names("Page", meta=noise(9_000_000))), encode(ROCK))
+        for value in (
+            long_book,
+            too_large,
+            encode(names("Page", meta=noise(9_000_000))),
+            encode(ROCK),
+        )
     ]
     pipeline.flush()
     pipeline.start_worker()
@@ -155,7 +165,9 @@ def test_a_refused_delivery_stops_the_worker_with_nothing_committed(pipeline):
     lower = ConfigEntry("max.message.bytes", "2000", incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource("topic", pipeline.output, incremental_configs=[lower])
     pipeline.broker.admin.incremental_alter_configs([resource])[resource].result()
-    wait_until(lambda: configs(pipeline, pipeline.output)["max.message.bytes"] == "2000", "the limit")
+    wait_until(
+        lambda: configs(pipeline, pipeline.output)["max.message.bytes"] == "2000", "the limit"
+    )
     pipeline.send(encode(names("Page", meta=noise(9_000))))
     pipeline.flush()
     assert worker.process.wait(60) == 1
@@ -214,7 +226,9 @@ def test_offsets_that_expired_unread_are_counted(pipeline):
     for _ in range(9):
         pipeline.send(encode(ROCK))
     pipeline.flush()
-    for deletion in pipeline.broker.admin.delete_records([TopicPartition(pipeline.input, 0, 6)]).values():
+    for deletion in pipeline.broker.admin.delete_records(
+        [TopicPartition(pipeline.input, 0, 6)]
+    ).values():
         deletion.result()
     worker = pipeline.start_worker()
     pipeline.wait_until_committed()

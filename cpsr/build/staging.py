@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -67,7 +68,7 @@ def _chunks(pages: Iterable[Page]) -> Iterator[list[Page]]:
         yield chunk
 
 
-def _page_columns(pages: list[Page]) -> dict[str, object]:
+def _page_columns(pages: list[Page]) -> dict[str, Any]:
     hashes = [xxhash.xxh3_64_intdigest(page.title.encode()) for page in pages]
     whole = [
         msgspec.msgpack.encode(page) if page.links and order >= FIRST_TRAINING_HASH else None
@@ -83,9 +84,7 @@ def _page_columns(pages: list[Page]) -> dict[str, object]:
     }
 
 
-def _link_columns(
-    pages: list[Page], texts: Ragged, words: Words, folding: Array
-) -> dict[str, object]:
+def _link_columns(pages: list[Page], texts: Ragged, words: Words, folding: Array) -> dict[str, Any]:
     links = [link for page in pages for link in page.links]
     rows = owners(bounds_of([page.links for page in pages]))
     starts = np.fromiter(map(attrgetter("start"), links), np.int64) + texts.bounds[rows]

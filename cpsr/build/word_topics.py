@@ -116,7 +116,7 @@ def _multiply_by_gram_matrix(pages: Ragged, weights: Array, basis: Array) -> Arr
 
 @kernel
 def _orthonormalise(rows: Array) -> Array:
-    """Gram-Schmidt, in place. A row with nothing of its own left, as in a tiny corpus, is zeroed."""
+    """Gram-Schmidt, in place. A row with nothing left, as in a tiny corpus, is zeroed."""
     for i in range(len(rows)):
         before = np.sqrt(_dot(rows[i], rows[i]))
         for j in range(i):

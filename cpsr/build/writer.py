@@ -68,7 +68,7 @@ class Writer:
 
     @contextmanager
     def growing_array(self, name: str, dtype: type[Any] | np.dtype[Any]) -> Iterator[Append]:
-        """Write an array in pieces. NumPy pads the header, so that the length can be put in last."""
+        """Write an array in pieces. NumPy pads the header, so its length can go in last."""
         self.array(name, np.empty(0, dtype))
         with (self._folder / f"{name}.npy").open("r+b") as file:
 

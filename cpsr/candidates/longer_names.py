@@ -51,7 +51,7 @@ def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
         with_initial = extend_key(with_initial, letter)
     keys[count], keys[count + 1], keys[count + 2] = with_initial, all_initials, major_initials
     forms[count], forms[count + 1], forms[count + 2] = INITIAL_AND_SURNAME, INITIALS, INITIALS
-    return count + 2 + (major_initials != all_initials)
+    return count + (2 if major_initials == all_initials else 3)
 
 
 @kernel
@@ -63,7 +63,7 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
         np.zeros((len(rows), _MOST_LONGER_NAMES), np.uint8),
     )
     found = np.zeros(len(rows), np.uint8)
-    group_keys = names.core_keys[rows.first_mention]
+    group_keys = names.core_keys[rows["first_mention"]]
     table = np.empty(table_mask(4 * len(rows)) + 1, np.int32)
     spaces = np.empty(_MOST_WORDS + 2, np.int64)
     keys, forms = np.empty(_SHORT_FORMS, np.uint64), np.empty(_SHORT_FORMS, np.uint8)

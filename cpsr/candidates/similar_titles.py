@@ -54,7 +54,7 @@ def _title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.fl
     shared = 0
     for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
         shared += query.has_gram[gram]
-    return np.float32(shared) / np.sqrt(np.float32(query.sizes[1] * profile.gram_count))
+    return np.float32(shared / np.sqrt(query.sizes[1] * profile.gram_count))
 
 
 @step

@@ -34,8 +34,10 @@ def main() -> None:
     for entry in entry_points(group="cpsr.commands"):
         app.command(entry.name)(entry.load())
     app.add_typer(kb.app, name="kb")
-    for name, command in {"link": link, "eval": evaluate, "train": train, "explain": explain}.items():
-        app.command(name)(command)
+    app.command()(link)
+    app.command("eval")(evaluate)
+    app.command()(train)
+    app.command()(explain)
     try:
         app(prog_name="cpsr")
     except (CpsrError, OSError) as error:

@@ -21,7 +21,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_co
     """The first `text_columns` are set left, and the figures after them right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, name in enumerate(header):
-        table.add_column(Text(printable(name)), justify="left" if column < text_columns else "right")
+        table.add_column(
+            Text(printable(name)), justify="left" if column < text_columns else "right"
+        )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=_UNWRAPPED_WIDTH).print(table)

@@ -14,7 +14,8 @@ from cpsr.training.own_links import own_links_lesson
 
 def train(
     kb: Annotated[
-        list[Path], Option(envvar="CPSR_KB", help="The KB folder. Several train across their sizes.")
+        list[Path],
+        Option(envvar="CPSR_KB", help="The KB folder. Several train across their sizes."),
     ],
     out: Annotated[Path, Option(help="The model file to write.")],
     gold: Annotated[

@@ -44,15 +44,15 @@ def draw(whole: "nx.Graph[int]") -> Drawing:
     if not graph:
         return Drawing(_WIDTH, 0, [], [])
     height = 220 + 9 * len(graph)
-    labels = [_shortened(title) for _, title in graph.nodes(data="title")]
+    labels = [_shortened(graph.nodes[node]["title"]) for node in graph]
     layout = nx.spring_layout(graph, k=2.5 / len(graph) ** 0.5, iterations=200, weight=None, seed=0)
     places = _spread(np.array([layout[node] for node in graph]), labels, height)
     dots = {
         node: Dot(node, label, *place)
         for node, label, place in zip(graph, labels, places.round(1).tolist(), strict=True)
     }
-    edges = sorted(graph.edges(data="weight"), key=lambda edge: edge[2])[-_MOST_EDGES:]
-    lines = [Line(dots[one], dots[other], weight / edges[-1][2]) for one, other, weight in edges]
+    edges = sorted((graph[a][b]["weight"], a, b) for a, b in graph.edges)[-_MOST_EDGES:]
+    lines = [Line(dots[one], dots[other], weight / edges[-1][0]) for weight, one, other in edges]
     return Drawing(_WIDTH, height, list(dots.values()), lines)
 
 
@@ -75,4 +75,4 @@ def _spread(places: Array, labels: list[str], height: int) -> Array:
         clash = (overlaps > 0).all(axis=2, keepdims=True)
         push = (clash * np.sign(gaps) * np.minimum(overlaps, 4)).sum(axis=1)
         places = np.clip(places + push / 2, low, high)
-    return places
+    return np.asarray(places)

@@ -1,7 +1,7 @@
 """How well a linker's answers agree with gold."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 from msgspec import Struct
@@ -71,7 +71,7 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
 
     def macro(part: Array, whole: Array) -> float | None:
         parts, wholes = np.bincount(document_of, part), np.bincount(document_of, whole)
-        return _share((parts / np.maximum(wholes, 1)).sum(), np.count_nonzero(wholes))
+        return _share((parts / np.maximum(wholes, 1)).sum(), np.sum(wholes > 0))
 
     # Abstaining is right where gold is NIL, and where its entity is not in this KB.
     has_no_entity = gold < 0
@@ -125,8 +125,8 @@ def calibration_error(confidences: Array, is_right: Array) -> float | None:
     return _share(np.abs(np.bincount(bins, confidences - is_right)).sum(), len(confidences))
 
 
-def _share(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def _share(part: SupportsFloat, whole: SupportsFloat) -> float | None:
+    return float(part) / float(whole) if whole else None
 
 
 def _detection(right: float, given: float, wanted: float) -> Detection:

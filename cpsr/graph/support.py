@@ -74,12 +74,12 @@ def _sum_parallel_titles(nodes: Nodes, profiles: Array, word_mass: Array, suppor
 
     A word counts unless every node of the group has it, as they have the name's own words.
     """
-    _weigh_words(nodes, 0, len(support), profiles, word_mass.section, 1)
+    _weigh_words(nodes, 0, len(support), profiles, word_mass["section"], 1)
     first = 0
     while first < len(support):
         end = _group_end(nodes, first)
         if end - first > 1:
-            group_mass = _weigh_words(nodes, first, end, profiles, word_mass.group, 1)
+            group_mass = _weigh_words(nodes, first, end, profiles, word_mass["group"], 1)
             for node in range(first, end):
                 profile = profiles[nodes.entities[node]]
                 for place in range(profile.name_words + profile.qualifier_words):
@@ -87,9 +87,9 @@ def _sum_parallel_titles(nodes: Nodes, profiles: Array, word_mass: Array, suppor
                     elsewhere = np.float32(mass.section - mass.group) * (mass.group < group_mass)
                     weight = profile.stem_weights[place] * np.float32(1 / 255)
                     support[node].parallel_titles += weight * np.sqrt(elsewhere / _MASS_UNIT)
-            _weigh_words(nodes, first, end, profiles, word_mass.group, -1)
+            _weigh_words(nodes, first, end, profiles, word_mass["group"], -1)
         first = end
-    _weigh_words(nodes, 0, len(support), profiles, word_mass.section, -1)
+    _weigh_words(nodes, 0, len(support), profiles, word_mass["section"], -1)
 
 
 @step

@@ -44,7 +44,7 @@ def find_common(kb: Arrays, keys: Array) -> tuple[Array, Array]:
 @kernel
 def merge_senses(kb: Arrays, found: Array, rare: Ragged) -> Ragged:
     """The senses of all the keys, in their order."""
-    senses = np.empty(found.senses.sum() + len(rare.values), SENSE)
+    senses = np.empty(found["senses"].sum() + len(rare.values), SENSE)
     bounds = np.zeros(len(found) + 1, np.int64)
     next_rare = 0
     for i, name in enumerate(found):

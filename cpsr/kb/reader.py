@@ -46,7 +46,9 @@ class KnowledgeBase:
     def senses(self, keys: Array) -> Ragged:
         """For each name key, its SENSE rows; none if the name is unknown."""
         found, rare = find_common(self.arrays, keys)
-        return merge_senses(self.arrays, found, self._read_lists("names", rare.astype(">u8"), SENSE))
+        return merge_senses(
+            self.arrays, found, self._read_lists("names", rare.astype(">u8"), SENSE)
+        )
 
     def in_links(self, entities: Array) -> Ragged:
         """For each entity number, all the pages that link to it."""

@@ -45,10 +45,10 @@ def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
 @step
 def write_direction(total: Array, out: Array) -> None:
     """Scale `total` to length UNIT, as int8. Zero stays zero."""
-    squares = 0
+    squares = np.int64(0)
     for axis in range(TOPIC_SIZE):
         squares += np.int64(total[axis]) * np.int64(total[axis])
-    scale = np.float32(UNIT / np.sqrt(max(squares, 1)))
+    scale = np.float32(UNIT / np.sqrt(max(squares, np.int64(1))))
     for axis in range(TOPIC_SIZE):
         out[axis] = np.int32(np.rint(np.float32(total[axis]) * scale))
 

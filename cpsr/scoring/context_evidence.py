@@ -6,7 +6,7 @@ import numpy as np
 
 from cpsr.batch import Text
 from cpsr.kb.records import TOPIC_SIZE, Arrays
-from cpsr.kb.topics import add_topics, word_rows, topic_cosine, write_direction
+from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
 from cpsr.kernels import Array, kernel, step
 from cpsr.names import word_span
 

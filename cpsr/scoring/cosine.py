@@ -11,8 +11,11 @@ from cpsr.ragged import Ragged, code_points
 
 def cosines(names: Sequence[str], titles: Sequence[str], title_bounds: Array) -> Array:
     """For each title, its cosine with the name that owns it, both in lower case."""
-    lowered = (code_points([string.lower() for string in each]) for each in (names, titles))
-    return _cosines(*lowered, title_bounds)
+    return _cosines(_lowered(names), _lowered(titles), title_bounds)
+
+
+def _lowered(strings: Sequence[str]) -> Ragged:
+    return code_points([string.lower() for string in strings])
 
 
 @step

@@ -12,7 +12,7 @@ _MOST_KEPT = 5
 
 @kernel
 def likely_candidates(probabilities: Array, bounds: Array) -> Ragged:
-    """For each group, the places of the candidates worth a node, in order. Its best is always one."""
+    """For each group, the places of the candidates worth a node, in order; always its best."""
     kept = np.empty(len(probabilities), np.int64)
     kept_bounds = np.zeros(len(bounds), np.int64)
     end = 0

@@ -66,7 +66,7 @@ def _passage(
     for neighbour in neighbours:
         sections_here += neighbour == document
     if sections_here > 1:
-        first_mention = np.int64(groups[sections.bounds[section]].first_mention)
+        first_mention = groups[sections.bounds[section]].first_mention
         end_mention = min(end_mention, first_mention + _PASSAGE_MENTIONS)
         start = mention_words(text, document, first_mention)[0]
         first_word = max(first_word, start - _LEAD_IN_WORDS)

@@ -18,10 +18,10 @@ _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
 @step
 def log_count(count: int) -> np.float32:
     """log(1 + count), from a table; within 0.03 above its end."""
-    count, scale = np.int64(count), np.float32(0)
-    while count >= len(_LOGS):
-        count, scale = count >> 5, scale + _LOG_32
-    return np.float32(_LOGS[count] + scale)
+    rest, scale = np.int64(count), np.float32(0)
+    while rest >= len(_LOGS):
+        rest, scale = rest >> 5, scale + _LOG_32
+    return np.float32(_LOGS[rest] + scale)
 
 
 @step

@@ -60,7 +60,9 @@ def _score(_typing_context: Any, rows: Any, hidden: Any, output: Any) -> Any:
             for row, total in zip(inputs, totals, strict=True):
                 value = builder.load(builder.gep(row.data, [loop.index]))
                 spread = pick(builder.insert_element(zeros, value, _FIRST), [0] * HIDDEN_UNITS)
-                builder.store(builder.fadd(builder.load(total), builder.fmul(spread, weights)), total)
+                builder.store(
+                    builder.fadd(builder.load(total), builder.fmul(spread, weights)), total
+                )
         return context.make_tuple(builder, scores, [finish(builder.load(each)) for each in totals])
 
     arrays = (rows.dtype, hidden, output)

@@ -59,6 +59,6 @@ def fit(examples: Examples, random: np.random.Generator) -> Network:
             weight -= rate * (momentum / (np.sqrt(variance) + 1e-8) + _WEIGHT_DECAY * weight)
 
     # Fold the standardisation into the weights, so that linking reads raw features.
-    hidden = weights[0] * scale[:, None]
-    hidden[0] -= mean @ hidden
-    return Network(hidden, weights[1])
+    folded = weights[0] * scale[:, None]
+    folded[0] -= mean @ folded
+    return Network(folded, weights[1])

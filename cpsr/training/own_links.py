@@ -71,4 +71,6 @@ class WithoutPages(KnowledgeBase):
         senses["sources"][(links == 0) & (senses["sources"] & WHOLE_NAMES == 0)] &= _NOT_CASES
         kept = np.lexsort((senses["sources"] & ~_NOT_CASES == 0, -links, names))
         kept = kept[senses["sources"][kept] != 0]
-        return Ragged(senses[kept], bounds_from_sizes(np.bincount(names[kept], minlength=len(keys))))
+        return Ragged(
+            senses[kept], bounds_from_sizes(np.bincount(names[kept], minlength=len(keys)))
+        )

@@ -65,7 +65,11 @@ def with_short_names(
         if record and is_cut[record.number] and kind in (PERSON, ORGANISATION) and len(words) == 2:
             short = words[kind == PERSON] or name
             start += name.rindex(short)
-            span = {"start": start, "end": start + len(short)} if mentions[i].end and document.text else {}
+            span = (
+                {"start": start, "end": start + len(short)}
+                if mentions[i].end and document.text
+                else {}
+            )
             mentions[i] = replace(mentions[i], text=short, **span)
     return replace(document, mentions=mentions)
 
@@ -81,7 +85,7 @@ def varied(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generato
         document = without_labels(document)
     if random.random() < _CUT_SHORT and document.text is None and document.mentions:
         first, count = random.integers(len(document.mentions)), random.integers(_SHORT_MENTIONS) + 1
-        document = replace(document, mentions=document.mentions[first : first + count])
+        document = replace(document, mentions=document.mentions[int(first) :][: int(count)])
     return document if has_text or random.random() > _ADD_TEXT else with_names_as_text(document)
 
 

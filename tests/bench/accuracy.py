@@ -34,7 +34,13 @@ ABLATIONS = {
     "topic vectors": ["document_topic", "nearby_topic"],
     "title words in the document": ["title_words_found", "qualifier_found"],
     "exact spelling": ["is_exact_title", "has_exact_title"],
-    "letter case": ["is_lower_case", "is_acronym", "case_prior", "is_case_seen", "lower_case_share"],
+    "letter case": [
+        "is_lower_case",
+        "is_acronym",
+        "case_prior",
+        "is_case_seen",
+        "lower_case_share",
+    ],
     "in-link counts": ["log_in_links", "in_link_share"],
 }
 SCORES = {

@@ -5,7 +5,8 @@ import os
 import time
 from pathlib import Path
 
-from recipes.materials import gold_file
+from cpsr.formats.messages import JSON
+from recipes.materials import gold_file, sample_kb
 
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -17,6 +18,11 @@ def on_core(core):
 
 def messages(name, splits=("dev",)):
     return [line for split in splits for line in gold_file(split, name).read_bytes().splitlines()]
+
+
+def warm_up_messages():
+    """Pages of the KB's own corpus, none of which is in a gold set."""
+    return [JSON.dump(page) for page in sample_kb().training_pages()]
 
 
 def cpu_seconds(work, *arguments):

@@ -89,7 +89,11 @@ class SpacyPeer:
         sentencizer = self.nlp.get_pipe("sentencizer")
         for document in documents:
             reference, spans = self._annotate(document)
-            gold = {(s.start, s.end): t for s, t in zip(spans, self._gold_titles(document), strict=True) if s}
+            gold = {
+                (s.start, s.end): t
+                for s, t in zip(spans, self._gold_titles(document), strict=True)
+                if s
+            }
             store = self.nlp.get_pipe("entity_linker").kb
             reference.ents = [
                 spacy.tokens.Span(reference, s.start, s.end, s.label, kb_id=title)

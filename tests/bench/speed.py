@@ -1,6 +1,6 @@
 """Every speed figure: `uv run --group bench python -m tests.bench.speed [PART...]`.
 
-Both sides of a ratio run in this one run, on the same core. A linker is warmed on training
+Both sides of a ratio run in this one run, on the same core. A linker is warmed on other
 documents, and then sees each measured document once.
 """
 
@@ -20,7 +20,7 @@ from cpsr.methods import METHODS
 from recipes.materials import SETS, data_folder, sample_kb
 from tests import oracle
 from tests.bench import through_kafka
-from tests.bench.measuring import CORES, compare, cpu_seconds, messages
+from tests.bench.measuring import CORES, compare, cpu_seconds, messages, warm_up_messages
 from tests.making import book, encode, names
 
 ROUNDS = 5
@@ -28,7 +28,7 @@ ROUNDS = 5
 
 def warm_linker(method="cpsr"):
     linker = Linker.open(sample_kb().path, method=method)
-    linker.link_messages(messages("wiki", ["train"])[:100])
+    linker.link_messages(warm_up_messages()[:100])
     return linker
 
 
@@ -36,7 +36,9 @@ def run_command(*arguments, stdin=None):
     """Wall time, CPU time and peak memory in GB."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "cpsr", *arguments]
-    process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     assert status == 0, command
@@ -44,7 +46,9 @@ def run_command(*arguments, stdin=None):
 
 
 def build(folder):
-    seconds, _, memory = run_command("kb", "build", data_folder() / "enwiki-sample", "--out", folder / "kb")
+    seconds, _, memory = run_command(
+        "kb", "build", data_folder() / "enwiki-sample", "--out", folder / "kb"
+    )
     print(f"building the sample KB: {seconds:.0f} s, {memory:.1f} GB")
 
 
@@ -96,10 +100,10 @@ def library(_):
             f"{name} {len(values) / cpu_seconds(linker.link_messages, values)[0]:,.0f}"
             for name, values in zip(SETS, map(messages, SETS), strict=True)
         ]
-        books = [
-            f"{size:,} in {cpu_seconds(linker.link_messages, [encode(book(wiki, size))])[0] * 1000:,.0f} ms"
-            for size in (1_000, 10_000)
-        ]
+        books = []
+        for size in (1_000, 10_000):
+            seconds, _ = cpu_seconds(linker.link_messages, [encode(book(wiki, size))])
+            books.append(f"{size:,} in {seconds * 1000:,.0f} ms")
         print(f"{method}, documents/s: {', '.join(rates)}; a book's mentions: {', '.join(books)}")
     linker, calls = warm_linker(), []
     for document in map(JSON.decode, messages("aida")):
@@ -118,7 +122,9 @@ def command(folder):
         [run_command("link", "--kb", sample_kb().path, folder / file) for file in ("one", "all")]
         for _ in range(ROUNDS)
     ]
-    print(f"warm start of `cpsr link`, with one document: {median(one[0] for one, _ in runs):.1f} s")
+    print(
+        f"warm start of `cpsr link`, with one document: {median(one[0] for one, _ in runs):.1f} s"
+    )
     past_start = median(whole[1] - one[1] for one, whole in runs)
     in_library = cpu_seconds(warm_linker().link_messages, values)[0]
     print(

@@ -9,7 +9,15 @@ from statistics import median, quantiles
 
 from cpsr import Linker
 from cpsr.formats.messages import JSON, MSGPACK
-from tests.bench.measuring import CORES, cpu_seconds, messages, on_core, process_cpu_seconds
+from recipes.materials import SETS
+from tests.bench.measuring import (
+    CORES,
+    cpu_seconds,
+    messages,
+    on_core,
+    process_cpu_seconds,
+    warm_up_messages,
+)
 from tests.kafka import Broker, Pipeline, wait_until
 
 ROUNDS = 5
@@ -18,13 +26,12 @@ RATE, LATENCY_DOCUMENTS = 100, 2000
 
 @contextmanager
 def _warm_worker(broker, kb, folder):
-    """A new worker that has linked only training documents, none of them from `wiki`."""
     pipeline = Pipeline(broker, kb, folder)
     try:
         worker = pipeline.start_worker(
             launcher=on_core(CORES[0]), CPSR_PARTITIONS="", CPSR_SESSION_TIMEOUT=""
         ).wait_until_ready()
-        for message in messages("aida", ["train"]) + messages("news", ["train"]):
+        for message in warm_up_messages():
             pipeline.send(message)
         pipeline.wait_until_committed()
         yield pipeline, worker
@@ -48,7 +55,7 @@ def _backlog_cpu(pipeline, worker, values, encoding):
 def _library_cpu(kb, values, encoding):
     os.sched_setaffinity(0, CORES[:1])
     linker = Linker.open(kb)
-    linker.link_messages(messages("aida", ["train"]) + messages("news", ["train"]))
+    linker.link_messages(warm_up_messages())
     seconds, _ = cpu_seconds(linker.link_messages, values, [encoding] * len(values))
     os.sched_setaffinity(0, CORES[-1:])
     return seconds
@@ -78,11 +85,9 @@ def run(kb, folder):
     try:
         for encoding in (JSON, MSGPACK):
             sets = {
-                "wiki": messages("wiki", ["dev", "train"]),
-                "dev/aida": messages("aida"),
-                "dev/news": messages("news"),
+                name: [encoding.dump(json.loads(m)) for m in messages(name, ["dev", "train"])]
+                for name in SETS
             }
-            sets = {n: [encoding.dump(json.loads(m)) for m in each] for n, each in sets.items()}
             times = {name: [] for name in sets}
             for _ in range(ROUNDS):
                 with _warm_worker(broker, kb, folder) as (pipeline, worker):
@@ -93,8 +98,8 @@ def run(kb, folder):
                 in_worker, in_library = map(median, zip(*pairs, strict=True))
                 count = len(sets[name])
                 print(
-                    f"Kafka, {encoding.name}, {name}: {in_worker / in_library:.2f}x the library's CPU"
-                    f" ({count / in_worker:,.0f} documents/s against {count / in_library:,.0f})",
+                    f"Kafka, {encoding.name}, {name}: {in_worker / in_library:.2f}x the library's"
+                    f" CPU ({count / in_worker:,.0f} documents/s against {count / in_library:,.0f})",
                     flush=True,
                 )
         with _warm_worker(broker, kb, folder) as (pipeline, _):

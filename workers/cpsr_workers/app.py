@@ -1,7 +1,6 @@
 """The Faust app. It owns the lifecycle, the signals and the web server."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -18,14 +17,18 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from cpsr import CpsrError, Linker
 from cpsr_workers.batch_loop import BatchLoop
+from cpsr_workers.partitioner import spread_values
+from cpsr_workers.runtime import tune_process
 from cpsr_workers.settings import Settings
+
+
+class _WithoutKafka(BootStrategy):
+    enable_kafka = False  # the batch loop has its own clients
 
 
 class _App(faust.App):
     logger = logging.getLogger("faust")
-
-    class BootStrategy(BootStrategy):
-        enable_kafka = False  # the batch loop has its own clients
+    BootStrategy = _WithoutKafka
 
     async def on_first_start(self) -> None:
         """There are no tables, so no data folder is made."""
@@ -34,9 +37,10 @@ class _App(faust.App):
 def run_worker(linker: Linker, settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. Raises CpsrError if the worker had to stop by itself."""
     _check_port(settings)
+    # Kernels are loaded now, and not while the first batch waits.
     linker.warm_up()
-    # The compiler's many objects would otherwise be walked again in every full collection.
-    gc.freeze()
+    spread_values([])
+    tune_process()
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = _App(
@@ -47,10 +51,14 @@ def run_worker(linker: Linker, settings: Settings) -> None:
         web_port=settings.web_port,
         loop=loop,
     )
-    worker = faust.Worker(app, loop=loop, quiet=True, redirect_stdouts=False, override_logging=False)
+    worker = faust.Worker(
+        app, loop=loop, quiet=True, redirect_stdouts=False, override_logging=False
+    )
     worker.spinner = None
     # A failed loop takes the same way out as a signal: Faust's own crash handling can hang.
-    batch_loop = BatchLoop(linker, settings, on_failure=partial(signal.raise_signal, signal.SIGTERM))
+    batch_loop = BatchLoop(
+        linker, settings, on_failure=partial(signal.raise_signal, signal.SIGTERM)
+    )
     app.service(batch_loop)  # type: ignore[arg-type]
     _serve_status(app, batch_loop)
     with suppress(SystemExit):

@@ -56,7 +56,9 @@ class BatchLoop(Service):
 
     async def _run(self, clients: AsyncExitStack) -> None:
         topics = await self._wait_for_topics()
-        producer = AIOKafkaProducer(**self._settings.connection, acks="all", enable_idempotence=True)
+        producer = AIOKafkaProducer(
+            **self._settings.connection, acks="all", enable_idempotence=True
+        )
         source = Source(self._settings, self.health, self.metrics)
         for client in (producer, source.consumer):
             clients.push_async_callback(_close, client)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import Any
 
 from aiokafka.codec import gzip_encode
-from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
@@ -28,28 +27,25 @@ class Outbox:
         self._batch_bytes = min(_BATCH_BYTES, topic.max_bytes)
         self._batches: defaultdict[int, list[Any]] = defaultdict(list)
 
-    def add(self, source: int, key: bytes | None, value: bytes | None, headers: Headers) -> bool:
-        """Queue a message from partition `source`; return False if it cannot fit the topic.
+    def add(self, spread: int, key: bytes | None, value: bytes | None, headers: Headers) -> bool:
+        """Queue a message; return False if it cannot fit the topic.
 
         `send_batch` checks no sizes, and one refusal by the broker would stop the worker.
         """
-        # Java's partitioner for keys. Without one, the order of the source partition is kept.
-        partition = (source if key is None else murmur2(key) & 0x7FFFFFFF) % self._partitions
-        batches = self._batches[partition]
-        message = {"timestamp": self._timestamp, "key": key, "value": value, "headers": headers}
-        size = _size_in_a_batch(key, value, headers)
-        if size <= self.topic.max_bytes:
-            if not batches or batches[-1].append(**message) is None:
-                batches.append(BatchBuilder(self._batch_bytes, DefaultRecordBatch.CODEC_NONE))
-                batches[-1].append(**message)
+        batches, now = self._batches[spread % self._partitions], self._timestamp
+        size, codec = _size_in_a_batch(key, value, headers), DefaultRecordBatch.CODEC_NONE
+        if size > self.topic.max_bytes:
+            # The limit is on compressed bytes, so a book's result can fit Kafka's default 1 MB.
+            saved = len(value) - _GZIP_MARGIN * len(gzip_encode(value)) if value else 0
+            if size - saved > self.topic.max_bytes:
+                return False
+            codec = DefaultRecordBatch.CODEC_GZIP
+        elif batches and batches[-1].append(timestamp=now, key=key, value=value, headers=headers):
             return True
-        # The limit is on compressed bytes, which lets a book's result into a topic of Kafka's 1 MB.
-        if value and size - len(value) + _GZIP_MARGIN * len(gzip_encode(value)) <= self.topic.max_bytes:
-            batches.append(BatchBuilder(self._batch_bytes, DefaultRecordBatch.CODEC_GZIP))
-            batches[-1].append(**message)
-            batches[-1].close()
-            return True
-        return False
+        # A batch takes its first message whatever the size, and others only up to its limit.
+        batches.append(BatchBuilder(self._batch_bytes, codec))
+        batches[-1].append(timestamp=now, key=key, value=value, headers=headers)
+        return True
 
     async def deliver(self, producer: Any) -> None:
         """Return once the broker has acknowledged every message."""

@@ -10,6 +10,7 @@ from cpsr import DocumentError, Linker
 from cpsr.formats.messages import JSON, MSGPACK, Encoding
 from cpsr.tally import Tally
 from cpsr_workers.outbox import Headers, Outbox
+from cpsr_workers.partitioner import spread_values
 
 SOURCE, SOURCE_TIMESTAMP = "cpsr-source", "cpsr-source-timestamp"
 CAUSE, ERROR, OMITTED = "cpsr-cause", "cpsr-error", "cpsr-omitted"
@@ -33,26 +34,28 @@ def route(records: Sequence[Any], linker: Linker, results: Outbox, dead_letters:
     documents = [record for record in records if record.value is not None]
     encodings = [_encoding(record.headers) if record.headers else JSON for record in documents]
     outcomes = iter(linker.link_messages([r.value for r in documents], encodings, report.tally))
-    for record in records:
+    for record, spread in zip(records, spread_values(records), strict=True):
         outcome = None if record.value is None else next(outcomes)
-        source = [
-            (SOURCE, f"{record.topic}/{record.partition}/{record.offset}".encode()),
+        headers: Headers = [
+            (SOURCE, b"%s/%d/%d" % (record.topic.encode(), record.partition, record.offset)),
             (SOURCE_TIMESTAMP, b"%d" % (record.timestamp or 0)),
         ]
-        headers = [each for each in record.headers if each[0] not in _OURS] + source
+        if record.headers:
+            headers[:0] = [each for each in record.headers if each[0] not in _OURS]
         if isinstance(outcome, DocumentError):
             error = outcome
         elif record.key is None and results.topic.is_compacted:
             error = DocumentError("invalid", f"{results.topic.name} is compacted and needs a key")
-        elif results.add(record.partition, record.key, outcome, headers):
-            report.linked += outcome is not None
-            report.tombstones += outcome is None
+        elif results.add(spread, record.key, outcome, headers):
+            if outcome is None:
+                report.tombstones += 1
             continue
         else:
             limit = f"the {results.topic.max_bytes:,} bytes that {results.topic.name} takes"
             error = DocumentError("too_large", f"the result is over {limit}")
-        _add_dead_letter(record, headers, error, dead_letters)
+        _add_dead_letter(record, spread, headers, error, dead_letters)
         report.dead_letters[error.cause] += 1
+    report.linked = len(records) - report.tombstones - report.dead_letters.total()
     report.tally.lap("pack")
     return report
 
@@ -65,12 +68,14 @@ def _encoding(headers: Headers) -> Encoding:
     return JSON
 
 
-def _add_dead_letter(record: Any, headers: Headers, error: DocumentError, outbox: Outbox) -> None:
+def _add_dead_letter(
+    record: Any, spread: int, headers: Headers, error: DocumentError, outbox: Outbox
+) -> None:
     # The error's text can quote the document, so the log has only the cause.
     place = f"{record.topic}/{record.partition}/{record.offset}"
     _log.warning("%s is a dead letter: %s", place, error.cause)
     why: Headers = [(CAUSE, error.cause.encode()), (ERROR, error.message.encode(errors="replace"))]
-    if not outbox.add(record.partition, record.key, record.value, headers + why):
+    if not outbox.add(spread, record.key, record.value, headers + why):
         source = [each for each in headers if each[0] in _OURS]
-        if not outbox.add(record.partition, None, b"", [*source, *why, (OMITTED, b"true")]):
+        if not outbox.add(spread, None, b"", [*source, *why, (OMITTED, b"true")]):
             raise RuntimeError(f"{outbox.topic.name} has no room for even an empty dead letter")

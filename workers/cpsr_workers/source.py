@@ -38,7 +38,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=1_000,
             rebalance_timeout_ms=300_000,
-            fetch_max_bytes=8 << 20,
+            fetch_max_bytes=4 << 20,
         )
         self.consumer.subscribe([settings.input_topic], listener=self)
 
@@ -79,7 +79,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         self.is_idle.set()
 
     async def _commit_skipped(self) -> None:
-        """Markers and aborted records at a partition's end would show as lag in the group for ever."""
+        """Markers and aborted records at a partition's end would otherwise stay as lag."""
         if self._has_moved:
             self._has_moved = False
             with suppress(TimeoutError):

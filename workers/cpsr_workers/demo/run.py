@@ -122,10 +122,14 @@ def _exchange(
 def _show(number: int, message: Message) -> None:
     if message.topic() == Settings.dead_letter_topic:
         error = dict(message.headers() or [])[ERROR]
-        print(f"\nline {number}: {printable(error.decode() if isinstance(error, bytes) else error)}")
+        print(
+            f"\nline {number}: {printable(error.decode() if isinstance(error, bytes) else error)}"
+        )
         return
     result = msgspec.json.decode(message.value() or b"", type=Result)
     print(f"\n{printable(f'line {number}' if result.id is None else result.id)}")
     for each in result.annotations:
-        answer = f"{each.entity.title:28} {each.confidence:.2f}" if each.entity else f"NIL ({each.nil})"
+        answer = (
+            f"{each.entity.title:28} {each.confidence:.2f}" if each.entity else f"NIL ({each.nil})"
+        )
         print(printable(f"  {each.text:16} -> {answer}"))

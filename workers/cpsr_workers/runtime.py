@@ -1,0 +1,18 @@
+"""Process-wide settings for a worker. Each saves several percent of its CPU time."""
+
+import ctypes
+import gc
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    # The compiler's many objects, and each batch's records, would be walked again and again.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each batch's buffers go back to the kernel, which zeroes them for the next.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
