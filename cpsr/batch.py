@@ -97,7 +97,7 @@ class Batch:
             texts.bounds,
             np.fromiter(starts, np.int64, len(self.mentions)),
             self._characters.bounds,
-            split_words(self._characters, self._folding).stems,
+            split_words(self.names.folded, self._folding).stems,
         )
 
 
@@ -107,7 +107,7 @@ GROUP = np.dtype(
         ("first_mention", "i4"),
         ("mentions", "i4"),
         ("pin", "i4"),
-        ("spelling", "u4"),  # of the first mention
+        ("spelling", "u4"),  # of the first mention; see cpsr.names
         ("label", "u1"),
         ("case", "u1"),
     ],
@@ -122,7 +122,7 @@ class Groups(NamedTuple):
 
 
 # The ways in which a name leads to an entity.
-OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE = range(5)
+OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE, ONE_TYPO = range(6)
 # The ways in which a name can be short for a longer one.
 START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
 

@@ -9,6 +9,8 @@ MAX_DOCUMENT_BYTES = 16 << 20
 MAX_RESULT_BYTES = 32 << 20
 MAX_MENTIONS = 50_000
 MAX_NAME_LENGTH = 1_000
+# Spans may overlap, so a small document can name far more text than it holds.
+MAX_NAMES_LENGTH = 16_000_000
 MAX_META_DEPTH = 64
 
 OffsetUnit = Literal["codepoints", "utf16", "utf8"]

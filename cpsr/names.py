@@ -66,7 +66,7 @@ class Names(NamedTuple):
     core_keys: Array
     folded: Ragged  # the cores, with a space before and after every word
     cases: Array  # of the cores
-    spellings: Array  # a hash of the exact characters, bar the case of the first
+    spellings: Array  # [name, 2]: hashes of the exact characters of the name and of its core
 
 
 @step
@@ -142,6 +142,7 @@ def _core_span(name: Array, table: Array) -> tuple[int, int]:
 
 @step
 def _spelling(name: Array, first_folded: int) -> np.uint32:
+    """The case of the first letter is left out, since a title always has it in upper case."""
     spelling = np.uint32(first_folded)
     for character in name[1:]:
         spelling = np.uint32(spelling * np.uint32(31) + character)
@@ -155,7 +156,7 @@ def normalise(names: Ragged, table: Array) -> Names:
     folded = np.empty(_LONGEST_FOLD * len(names.values) + 2 * count, np.uint32)
     bounds = np.zeros(count + 1, np.int64)
     keys, core_keys = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    cases, spellings = np.empty(count, np.uint8), np.empty(count, np.uint32)
+    cases, spellings = np.empty(count, np.uint8), np.empty((count, 2), np.uint32)
     for i in range(count):
         name = names.values[names.bounds[i] : names.bounds[i + 1]]
         bounds[i + 1], cases[i] = _fold_name(name, table, folded, bounds[i])
@@ -165,6 +166,7 @@ def normalise(names: Ragged, table: Array) -> Names:
         if end - start < len(name):
             bounds[i + 1], cases[i] = _fold_name(name[start:end], table, folded, bounds[i])
             core_keys[i] = key_of(folded, bounds[i], bounds[i + 1])
+            spellings[i, 1] = _spelling(name[start:end], folded[bounds[i] + 1])
     return Names(keys, core_keys, Ragged(folded[: bounds[count]], bounds), cases, spellings)
 
 

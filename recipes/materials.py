@@ -7,10 +7,11 @@ from pathlib import Path
 
 import xxhash
 
-from cpsr.build.pages import read_pages, source_files
+from cpsr.build.pages import Link, Page, read_pages, source_files
 from cpsr.build.pipeline import build_kb
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
+from cpsr.training.variations import with_names_as_text
 
 CACHE = Path(__file__).parents[1] / ".cache"
 SETS = ("aida", "wiki", "news")
@@ -24,13 +25,27 @@ def data_folder():
 
 def sample_kb(one_in=1):
     """The KB of one page in `one_in`, and all redirects. A smaller KB is part of a larger one."""
-    path = CACHE / f"kb-1-in-{one_in}"
+    pages = (
+        page
+        for page in read_pages(source_files([data_folder() / "enwiki-sample"]))
+        if page.redirect or xxhash.xxh32_intdigest(page.title.encode()) % one_in == 0
+    )
+    return _kb(f"1-in-{one_in}", pages)
+
+
+def gold_kb(name, documents):
+    """The KB whose pages are these gold documents, with their gold as links."""
+    with_texts = (each if each.text else with_names_as_text(each) for each in documents)
+    pages = (
+        Page(f"#{n}", each.text, [Link(m.start, m.end, m.gold) for m in each.mentions if m.gold])
+        for n, each in enumerate(with_texts)
+    )
+    return _kb(name, pages)
+
+
+def _kb(name, pages):
+    path = CACHE / f"kb-{name}"
     if not path.exists():
-        pages = (
-            page
-            for page in read_pages(source_files([data_folder() / "enwiki-sample"]))
-            if page.redirect or xxhash.xxh32_intdigest(page.title.encode()) % one_in == 0
-        )
         build_kb(pages, path, progress=True)
     return KnowledgeBase(path)
 

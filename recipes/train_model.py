@@ -2,14 +2,18 @@
 
 from cpsr.scoring.model import SHIPPED_MODEL
 from cpsr.training.train import Lesson, train
-from recipes.materials import SETS, labelled_gold, sample_kb
+from recipes.materials import SETS, gold_kb, labelled_gold, sample_kb
 
 KB_SIZES = (1, 4, 16)
 
 
 def lessons(kb_sizes=KB_SIZES):
     documents = [document for name in SETS for document in labelled_gold("train", name)]
-    return [Lesson(sample_kb(one_in), documents) for one_in in kb_sizes]
+    partial = [Lesson(sample_kb(one_in), documents) for one_in in kb_sizes]
+    # The sample knows little of most documents' topics, so its graph is seldom decisive. A KB made
+    # of half the documents knows those of the other half, as a complete KB would.
+    halves = documents[0::2], documents[1::2]
+    return partial + [Lesson(gold_kb(f"half-{i}", halves[1 - i]), halves[i]) for i in (0, 1)]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    # `.ci/run` always names the data; a CI that has none may skip the tests that need it.
+    if report.skipped and os.environ.get("CI") and "CPSR_DATA" not in report.longrepr[2]:
         report.outcome, report.longrepr = (
             "failed",
             f"a skip is a failure in CI: {report.longrepr[2]}",

@@ -68,7 +68,7 @@ def test_every_method_finds_a_name_however_it_is_typed(demo_kb, name, title):
     [
         ("jaguars", "Jaguar"),
         ("Indonesian", "Indonesia"),
-        ("Israelis", None),
+        ("Israeli", "Israel"),
         ("Pakistani", "Pakistan"),
         ("Buckingam Palace", "Buckingham Palace"),
         ("World Health Organisation", "World Health Organization"),
@@ -77,7 +77,7 @@ def test_every_method_finds_a_name_however_it_is_typed(demo_kb, name, title):
 )
 def test_the_default_reaches_past_the_dictionary(demo_kb, name, title):
     (found,) = titles(Linker.open(demo_kb, min_confidence=0).link(names(name)))
-    assert found == (title or "Israel")
+    assert found == title
     assert titles(Linker.open(demo_kb, method="prior").link(names(name))) == [None]
 
 

@@ -85,7 +85,6 @@ def test_a_result_has_the_contracts_shape(linker):
         (nested(MAX_META_DEPTH + 1), "too_large", "nested"),
         (nested(200_000), "too_large", "nested"),
         (b" " * (MAX_DOCUMENT_BYTES + 1), "too_large", "bytes"),
-        (names(*["\x01" * MAX_NAME_LENGTH] * 2000), None, None),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -96,14 +95,19 @@ def test_a_bad_document_gets_its_cause_and_leaves_its_neighbours_alone(
     message = message if isinstance(message, bytes) else encode(message)
     before, outcome, after = linker.link_messages([good, message, good])
     assert [before] == [after] == linker.link_messages([good])
-    assert getattr(outcome, "cause", None) == cause
-    assert cause is None or words in str(outcome)
+    assert outcome.cause == cause
+    assert words in str(outcome)
 
 
-def test_a_result_past_the_limit_is_refused(linker):
-    spans = [{"start": 0, "end": MAX_NAME_LENGTH, "label": "DATE"}] * 40_000
-    (outcome,) = linker.link_messages([encode({"text": "x" * MAX_NAME_LENGTH, "mentions": spans})])
-    assert (outcome.cause, str(outcome)[:18]) == ("too_large", "the result is over")
+@pytest.mark.parametrize(
+    ("count", "words"), [(6_000, "the result is over"), (17_000, "the mentions together are over")]
+)
+def test_a_small_document_cannot_ask_for_a_huge_result(linker, count, words):
+    spans = [{"start": 0, "end": MAX_NAME_LENGTH}] * count
+    text = "\x01" * MAX_NAME_LENGTH  # six bytes each in JSON
+    (outcome,) = linker.link_messages([encode({"text": text, "mentions": spans})])
+    assert outcome.cause == "too_large"
+    assert str(outcome).startswith(words)
 
 
 def test_an_error_carries_the_documents_id(linker):

@@ -33,7 +33,7 @@ def make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Wri
             for field in _COPIED:
                 batch[field] = rows[field]
             titles = rows["title"].to_pylist()
-            batch["spelling"] = normalise(code_points(titles), folding).spellings
+            batch["spelling"] = normalise(code_points(titles), folding).spellings[:, 0]
             bare, qualifiers = map(code_points, zip(*map(split_title, titles), strict=True))
             name_stems = split_words(bare, folding).stems
             _fill_words(batch, name_stems, split_words(qualifiers, folding).stems, words)

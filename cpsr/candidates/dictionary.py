@@ -8,7 +8,7 @@ from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
 from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY
+from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
 from cpsr.kernels import Array, kernel, step, view
 from cpsr.names import ACRONYM, Names
 from cpsr.ragged import Ragged
@@ -65,9 +65,8 @@ def senses_of(entries: Entries, group: int, route: int) -> Array:
 def named_senses(entries: Entries, group: int) -> Array:
     """The senses of the group's own name or, if that is nothing's whole name, of its core."""
     senses = senses_of(entries, group, OWN_NAME)
-    if len(senses) and is_whole_name(senses[0]):
-        return senses
-    return senses_of(entries, group, CORE_NAME)
+    is_known = len(senses) > 0 and is_whole_name(senses[0])
+    return senses_of(entries, group, OWN_NAME if is_known else CORE_NAME)
 
 
 @step
@@ -78,6 +77,18 @@ def is_whole_name(sense: np.record) -> bool:
 @step
 def links_of(sense: np.record) -> int:
     return int(sense.links[0] + sense.links[1] + sense.links[2])
+
+
+@kernel
+def prefer_cores(groups: Array, names: Names, entries: Entries) -> None:
+    """Make `Obama` the own name of `Obama's`, unless the whole is a title, as `McDonald's` is."""
+    for g, group in enumerate(groups):
+        whole, core = senses_of(entries, g, OWN_NAME), senses_of(entries, g, CORE_NAME)
+        is_swapped = len(core) > 0 and not (len(whole) > 0 and whole[0].sources & WHOLE_NAMES)
+        group.spelling = names.spellings[group.first_mention, int(is_swapped)]
+        if is_swapped:
+            lists = entries.lists[g]
+            lists[OWN_NAME], lists[CORE_NAME] = lists[CORE_NAME], lists[OWN_NAME]
 
 
 def plain_candidates(batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int) -> Ragged:

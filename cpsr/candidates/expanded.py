@@ -7,6 +7,7 @@ from cpsr.batch import (
     CANDIDATE,
     CORE_NAME,
     LONGER_NAME,
+    ONE_TYPO,
     OWN_NAME,
     SIMILAR_TITLE,
     Batch,
@@ -18,12 +19,15 @@ from cpsr.candidates.dictionary import (
     links_of,
     look_up,
     named_senses,
+    prefer_cores,
     senses_of,
 )
 from cpsr.candidates.groups import needs_candidates
 from cpsr.candidates.longer_names import LongerNames, find_longer_names, join_people
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
+    Query,
+    is_one_typo,
     new_query,
     search_titles,
 )
@@ -32,6 +36,7 @@ from cpsr.kb.records import NO_ENTITY, Arrays
 from cpsr.kernels import Array, kernel, prefetch, step
 from cpsr.ragged import Ragged
 
+_PLACES_FOR_ONE_PART = 6
 _FROM_A_VARIANT = 4
 _FROM_A_LONGER_NAME = 3
 _ROOM_FOR_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
@@ -45,6 +50,7 @@ def expanded_candidates(
     `limit` bounds what each route adds. Short names of people move to their full name's group.
     """
     entries = look_up(batch, groups, kb, base_forms=True)
+    prefer_cores(groups.rows, batch.names, entries)
     longer = find_longer_names(groups, batch.names)
     join_people(groups, longer, entries, kb.arrays.profiles)
     candidates = _gather(groups.rows, batch.names.folded, entries, longer, kb.arrays, limit)
@@ -69,6 +75,19 @@ def _begin(candidate: np.record, entity: int) -> None:
     candidate.routes = candidate.sources = candidate.variant_sources = candidate.short_forms = 0
     candidate.links = candidate.case_links = candidate.variant_links = 0
     candidate.longer_share = candidate.cosine = 0
+
+
+@step
+def _share_places(senses: Array, limit: int) -> tuple[slice, slice]:
+    """Which senses of the whole name to take, and which titles that it is a part of.
+
+    Parts come last, so a few get places past the limit: `Jordan` has 30 senses before Michael.
+    """
+    whole = len(senses)
+    while whole and not is_whole_name(senses[whole - 1]):
+        whole -= 1
+    parts = min(len(senses) - whole, max(limit - whole, limit // _PLACES_FOR_ONE_PART))
+    return slice(0, min(whole, limit)), slice(whole, whole + parts)
 
 
 @step
@@ -113,6 +132,19 @@ def _add_longer(
 
 
 @step
+def _add_similar(
+    candidates: Array, first: int, end: int, name: Array, limit: int, query: Query, kb: Arrays
+) -> int:
+    for i in range(min(search_titles(name, kb, query), limit)):
+        profile = kb.profiles[query.entities[i]]
+        if not profile.is_hidden:
+            at, end = _place(candidates, first, end, query.entities[i], SIMILAR_TITLE)
+            candidates[at].cosine = query.cosines[i]
+            candidates[at].routes |= is_one_typo(name, query, profile, kb) << ONE_TYPO
+    return end
+
+
+@step
 def _is_known(candidates: Array) -> bool:
     """Whether the dictionary has the name as a whole, and not only as a part of titles."""
     for candidate in candidates:
@@ -127,7 +159,7 @@ def _gather(
 ) -> Ragged:
     room = 0
     for g in range(len(groups)):
-        room += min(len(senses_of(entries, g, OWN_NAME)), limit) + _ROOM_FOR_OTHER_ROUTES
+        room += min(len(senses_of(entries, g, OWN_NAME)), 2 * limit) + _ROOM_FOR_OTHER_ROUTES
     candidates = np.empty(room, CANDIDATE)
     bounds = np.zeros(len(groups) + 1, np.int64)
     query, profiles = new_query(), kb.profiles
@@ -141,7 +173,9 @@ def _gather(
             end = _place(candidates, first, end, group.pin, OWN_NAME)[1]
         elif needs_candidates(group):
             own = senses_of(entries, g, OWN_NAME)
-            end = _add_own(candidates, first, own[:limit], group.case, profiles)
+            whole, parts = _share_places(own, limit)
+            end = _add_own(candidates, end, own[whole], group.case, profiles)
+            end = _add_own(candidates, end, own[parts], group.case, profiles)
             for route in (CORE_NAME, BASE_FORM):
                 senses = senses_of(entries, g, route)[: min(limit, _FROM_A_VARIANT)]
                 end = _add_variant(candidates, first, end, senses, route, profiles)
@@ -156,9 +190,6 @@ def _gather(
             if not _is_known(candidates[first:end]):
                 mention = group.first_mention
                 name = names.values[names.bounds[mention] : names.bounds[mention + 1]]
-                for i in range(min(search_titles(name, kb, query), limit)):
-                    if not profiles[query.entities[i]].is_hidden:
-                        at, end = _place(candidates, first, end, query.entities[i], SIMILAR_TITLE)
-                        candidates[at].cosine = query.cosines[i]
+                end = _add_similar(candidates, first, end, name, limit, query, kb)
         bounds[g + 1] = end
     return Ragged(candidates[: bounds[-1]], bounds)

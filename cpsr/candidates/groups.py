@@ -18,9 +18,7 @@ def group_by_name(batch: Batch) -> Groups:
 
 def group_by_name_and_label(batch: Batch) -> Groups:
     names = batch.names
-    groups = _group(batch.mention_bounds, names.keys, batch.label_kinds, names.cases, batch.pins)
-    groups.rows["spelling"] = names.spellings[groups.rows["first_mention"]]
-    return groups
+    return _group(batch.mention_bounds, names.keys, batch.label_kinds, names.cases, batch.pins)
 
 
 @step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.documents import MAX_NAME_LENGTH
-from cpsr.grams import BANDS, short_gram, write_bands, write_grams
+from cpsr.grams import BANDS, GRAM_LENGTH, short_gram, write_bands, write_grams
 from cpsr.kb.records import BUCKET_SIZE, Arrays
 from cpsr.kb.title_index import bucket_of, entity_in
 from cpsr.kernels import Array, kernel, prefetch, step
@@ -50,11 +50,23 @@ def _set_name(query: Query, name: Array) -> None:
 
 
 @step
-def _title_cosine(query: Query, profile: np.record, title_grams: Array) -> np.float32:
+def _shared_grams(query: Query, profile: np.record, title_grams: Array) -> int:
     shared = 0
     for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
         shared += query.has_gram[gram]
-    return np.float32(shared / np.sqrt(query.sizes[1] * profile.gram_count))
+    return shared
+
+
+@step
+def is_one_typo(name: Array, query: Query, profile: np.record, kb: Arrays) -> bool:
+    """Whether one changed letter could explain the grams that differ. Another number is no typo."""
+    for character in name:
+        if ord("0") <= character <= ord("9"):
+            return False
+    differing = max(query.sizes[1], profile.gram_count) - _shared_grams(
+        query, profile, kb.title_grams
+    )
+    return bool(differing <= GRAM_LENGTH and abs(query.sizes[1] - profile.gram_count) <= 1)
 
 
 @step
@@ -84,7 +96,8 @@ def search_titles(name: Array, kb: Arrays, query: Query) -> int:
     kept = 0
     for i in range(count):
         entity = entities[i]
-        cosine = _title_cosine(query, kb.profiles[entity], kb.title_grams)
+        shared = _shared_grams(query, kb.profiles[entity], kb.title_grams)
+        cosine = np.float32(shared / np.sqrt(query.sizes[1] * kb.profiles[entity].gram_count))
         if cosine >= _MIN_COSINE:
             at = kept
             while at and (cosines[at - 1], -entities[at - 1]) < (cosine, -entity):

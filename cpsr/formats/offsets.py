@@ -6,7 +6,14 @@ from typing import NamedTuple, NoReturn, get_args
 
 import numpy as np
 
-from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH, Document, Mention, OffsetUnit
+from cpsr.documents import (
+    MAX_MENTIONS,
+    MAX_NAME_LENGTH,
+    MAX_NAMES_LENGTH,
+    Document,
+    Mention,
+    OffsetUnit,
+)
 from cpsr.errors import Cause, DocumentError
 from cpsr.ragged import bounds_from_sizes, code_points
 
@@ -39,6 +46,10 @@ def read_spans(document: Document) -> Spans:
         spans = _read_as(document, document.offsets)
     except _Fault as fault:
         _refuse(document, fault, _better_unit(document, len(document.mentions) + 1))
+    could_be_over = len(spans.names) * MAX_NAME_LENGTH > MAX_NAMES_LENGTH
+    if could_be_over and sum(map(len, spans.names)) > MAX_NAMES_LENGTH:
+        problem = f"the mentions together are over {MAX_NAMES_LENGTH:,} characters long"
+        raise DocumentError("too_large", problem, document.id)
     # In ASCII all units agree, so a cut word there is the sender's own choice.
     is_plain = not document.text or document.text.isascii()
     cuts = [] if is_plain else _cut_words(document, spans)

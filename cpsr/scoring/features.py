@@ -29,10 +29,12 @@ NAME_FEATURES = (
     "log_variant_links",
     "variant_prior",
     "is_variant_title",
+    "is_core_name",
     "longer_share",
     "is_initials",
     "is_similar_title",
     "cosine",
+    "is_one_typo",
     "share_of_entity",
     # The entity
     "log_in_links",

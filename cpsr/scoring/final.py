@@ -7,7 +7,7 @@ from cpsr.ragged import Ragged
 
 # A candidate is kept if it has this share of what its group's candidates have together.
 _MIN_SHARE = 0.03
-_MOST_KEPT = 5
+_MOST_KEPT = 10
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpsr.batch import INITIALS, SIMILAR_TITLE
+from cpsr.batch import CORE_NAME, INITIALS, ONE_TYPO, SIMILAR_TITLE
 from cpsr.kb import records
 from cpsr.kernels import Array, step
 from cpsr.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
@@ -63,10 +63,12 @@ def add_name_evidence(
         row.log_variant_links = log_count(candidate.variant_links)
         row.variant_prior = candidate.variant_links * per_variant
         row.is_variant_title = candidate.variant_sources & _TITLES != 0
+        row.is_core_name = candidate.routes >> CORE_NAME & 1
         row.longer_share = candidate.longer_share
         row.is_initials = candidate.short_forms >> INITIALS & 1
         row.is_similar_title = candidate.routes >> SIMILAR_TITLE & 1
         row.cosine = candidate.cosine
+        row.is_one_typo = candidate.routes >> ONE_TYPO & 1
         row.share_of_entity = np.float32(candidate.links) / np.float32(profile.links + 1)
 
         row.log_in_links = log_count(profile.in_links)

@@ -12,13 +12,11 @@ from cpsr.formats.offsets import read_spans
 from cpsr.gold import gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels import Array
-from cpsr.labels import ORGANISATION, PERSON, label_kind
 from cpsr.ragged import owners
 from cpsr.scoring.features import LOCAL
 from cpsr.training.fit import Examples
+from cpsr.training.rewording import reworded
 
-_SHORTEN = 0.6
-_WELL_KNOWN_LINKS = 20
 _DROP_TEXT = 0.25
 _ADD_TEXT = 0.7
 _DROP_LABELS = 0.6
@@ -46,38 +44,9 @@ def without_labels(document: GoldDocument) -> GoldDocument:
     return replace(document, mentions=[replace(m, label=None) for m in document.mentions])
 
 
-def with_short_names(
-    document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator
-) -> GoldDocument:
-    """Cut some well-known people to their surname, and organisations to their first word.
-
-    Gold corpora nearly always spell a name out once, but posts and headlines do not.
-    """
-    mentions = list(document.mentions)
-    records = kb.find([mention.gold or "" for mention in mentions])
-    is_cut = {
-        record.number: random.random() < _SHORTEN * min(record.in_links / _WELL_KNOWN_LINKS, 1)
-        for record in records
-        if record
-    }
-    for i, (name, start) in enumerate(zip(*read_spans(document), strict=True)):
-        record, kind, words = records[i], label_kind(mentions[i].label), name.split(" ")
-        if record and is_cut[record.number] and kind in (PERSON, ORGANISATION) and len(words) == 2:
-            short = words[kind == PERSON] or name
-            start += name.rindex(short)
-            span = (
-                {"start": start, "end": start + len(short)}
-                if mentions[i].end and document.text
-                else {}
-            )
-            mentions[i] = replace(mentions[i], text=short, **span)
-    return replace(document, mentions=mentions)
-
-
 def varied(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator) -> GoldDocument:
-    """Shorten names, drop the text or the labels, or keep only a few mentions, as a post has."""
-    if document.offsets == "codepoints":
-        document = with_short_names(document, kb, random)
+    """Reword names, drop the text or the labels, or keep only a few mentions, as a post has."""
+    document = reworded(document, kb, random)
     has_text = document.text is not None
     if has_text and random.random() < _DROP_TEXT:
         document = without_text(document)

@@ -43,3 +43,8 @@ def process_cpu_seconds(pid):
 def compare(what, documents, ours, theirs, baseline):
     rates = f"{documents / ours:,.0f} documents/s against {documents / theirs:,.1f} for {baseline}"
     print(f"{what}: {theirs / ours:,.0f}x ({rates})", flush=True)
+
+
+def compare_cpu(what, documents, ours, in_library):
+    rates = f"{documents / ours:,.0f} documents/s against {documents / in_library:,.0f}"
+    print(f"{what}: {ours / in_library:.2f}x the library's CPU ({rates})", flush=True)

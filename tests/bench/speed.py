@@ -20,7 +20,14 @@ from cpsr.methods import METHODS
 from recipes.materials import SETS, data_folder, sample_kb
 from tests import oracle
 from tests.bench import through_kafka
-from tests.bench.measuring import CORES, compare, cpu_seconds, messages, warm_up_messages
+from tests.bench.measuring import (
+    CORES,
+    compare,
+    compare_cpu,
+    cpu_seconds,
+    messages,
+    warm_up_messages,
+)
 from tests.making import book, encode, names
 
 ROUNDS = 5
@@ -127,10 +134,7 @@ def command(folder):
     )
     past_start = median(whole[1] - one[1] for one, whole in runs)
     in_library = cpu_seconds(warm_linker().link_messages, values)[0]
-    print(
-        f"`cpsr link` on all gold, past its start: {past_start / in_library:.2f}x the library's CPU"
-        f" ({len(values) / past_start:,.0f} documents/s against {len(values) / in_library:,.0f})"
-    )
+    compare_cpu("`cpsr link` on all gold, past its start", len(values), past_start, in_library)
 
 
 def kafka(folder):

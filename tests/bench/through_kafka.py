@@ -12,6 +12,7 @@ from cpsr.formats.messages import JSON, MSGPACK
 from recipes.materials import SETS
 from tests.bench.measuring import (
     CORES,
+    compare_cpu,
     cpu_seconds,
     messages,
     on_core,
@@ -96,11 +97,8 @@ def run(kb, folder):
                         times[name].append((in_worker, _library_cpu(kb, values, encoding)))
             for name, pairs in times.items():
                 in_worker, in_library = map(median, zip(*pairs, strict=True))
-                count = len(sets[name])
-                print(
-                    f"Kafka, {encoding.name}, {name}: {in_worker / in_library:.2f}x the library's"
-                    f" CPU ({count / in_worker:,.0f} documents/s against {count / in_library:,.0f})",
-                    flush=True,
+                compare_cpu(
+                    f"Kafka, {encoding.name}, {name}", len(sets[name]), in_worker, in_library
                 )
         with _warm_worker(broker, kb, folder) as (pipeline, _):
             values = (messages("wiki") + messages("aida") + messages("news"))[:LATENCY_DOCUMENTS]
