@@ -3,15 +3,20 @@
 import json
 import subprocess
 import sys
+from unittest.mock import patch
+
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cpsr.documents import MAX_DOCUMENT_BYTES
+from cpsr.formats import lines
 from tests.making import book, cpsr, demo_gold, encode, names, write_lines
 
 
 def test_link_writes_an_error_in_place_of_a_bad_document_and_goes_on(demo_kb, linker, tmp_path):
     good, huge = encode(names("London", id=1)), b"x" * (3 * MAX_DOCUMENT_BYTES)
-    lines = [b"\xef\xbb\xbf" + good, b"", b'{"id": "b"}', huge, good]
-    (tmp_path / "in.jsonl").write_bytes(b"\r\n".join(lines))
+    saved = [b"\xef\xbb\xbf" + good, b"", b'{"id": "b"}', huge, good]
+    (tmp_path / "in.jsonl").write_bytes(b"\r\n".join(saved))
     printed = cpsr("link", "--kb", demo_kb, tmp_path / "in.jsonl")
     first, invalid, too_large, last = printed.stdout.splitlines()
     assert [first, last] == linker.link_messages([good, good])
@@ -71,3 +76,12 @@ def test_the_demo_takes_a_kb_and_more_documents_than_its_broker_keeps(demo_kb, l
     assert b"line 13: not a document" in printed.stdout
     assert b"\x1b" not in printed.stdout
     assert printed.returncode == 1
+
+
+@given(st.binary().map(lambda data: bytes(b"ab \r\n"[byte % 5] for byte in data)), st.integers(1, 9))
+def test_lines_are_the_same_wherever_the_reads_end(tmp_path_factory, content, size):
+    path = tmp_path_factory.getbasetemp() / "lines"
+    path.write_bytes(content)
+    with patch.object(lines, "_READ_BYTES", size):
+        found = [line for batch in lines.read_lines(path, 1000) for line in batch]
+    assert found == [(n, x.strip()) for n, x in enumerate(content.splitlines(), 1) if x.strip()]

@@ -155,6 +155,12 @@ def test_offsets_in_another_unit_work_when_declared_and_are_caught_when_not(
         linker.link(sent)
 
 
+def test_offsets_may_be_written_as_data_frames_write_them(linker):
+    loose = linker.link_messages([encode(spanning(0.0, "4") | {"id": "5"})])
+    assert loose == linker.link_messages([encode(spanning(0, 4) | {"id": "5"})])
+    assert linker.link_messages([encode(spanning(0, 3.5))])[0].cause == "invalid"
+
+
 def test_an_offset_inside_a_character_is_refused(linker):
     with pytest.raises(DocumentError, match="not a span"):
         linker.link({"text": "🎸 Page", "offsets": "utf16", "mentions": [{"start": 1, "end": 7}]})

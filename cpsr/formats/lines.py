@@ -22,7 +22,7 @@ _LONGEST_RECORD = 256 << 20
 
 def read_records(path: Path, record_type: type[Record]) -> Iterator[Record]:
     """Each line that is not blank, as a `record_type`. A fault names the file and the line."""
-    decode = msgspec.json.Decoder(record_type).decode
+    decode = msgspec.json.Decoder(record_type, strict=False).decode
     for number, line in chain.from_iterable(read_lines(path, _LONGEST_RECORD)):
         try:
             if len(line) > _LONGEST_RECORD:
@@ -50,9 +50,12 @@ def read_lines(path: Path | None, longest: int) -> Iterator[list[Line]]:
 
 
 def _whole_lines(stream: Any, longest: int) -> Iterator[list[bytes]]:
-    started = bytearray()
+    started, after_return = bytearray(), False
     while chunk := stream.read1(_READ_BYTES):
-        *ended, rest = chunk.split(b"\n")
+        # A read can end in the middle of a CRLF.
+        ended = (chunk.removeprefix(b"\n") if after_return else chunk).splitlines()
+        after_return = chunk.endswith(b"\r")
+        rest = b"" if chunk.endswith((b"\r", b"\n")) else ended.pop()
         if ended:
             yield [bytes(started) + ended[0], *ended[1:]]
             started.clear()

@@ -80,22 +80,23 @@ def as_document(document: Document | Mapping[str, Any]) -> Document:
     if isinstance(document, Document):
         return document
     try:
-        return msgspec.convert(document, Document)
+        return msgspec.convert(document, Document, strict=False)
     except msgspec.ValidationError as error:
         raise DocumentError("invalid", f"not a document: {error}") from None
 
 
+# Not strict, since data frames write an offset as `12.0` or "12".
 JSON = Encoding(
     "JSON",
     msgspec.json.decode,
-    msgspec.json.Decoder(_EncodedDocument).decode,
+    msgspec.json.Decoder(_EncodedDocument, strict=False).decode,
     msgspec.json.Decoder(float_hook=len).decode,  # only its shape matters, so any number will do
     msgspec.json.Encoder().encode,
 )
 MSGPACK = Encoding(
     "MessagePack",
     msgspec.msgpack.decode,
-    msgspec.msgpack.Decoder(_EncodedDocument).decode,
+    msgspec.msgpack.Decoder(_EncodedDocument, strict=False).decode,
     msgspec.msgpack.decode,
     msgspec.msgpack.Encoder().encode,
 )
