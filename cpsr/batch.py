@@ -192,8 +192,6 @@ SUPPORT = np.dtype(
             "relative_support",  # as a share of the best in its group
             "co_citation",  # the share of its in-links that it has in common with the others
             "cited_with",  # the share of theirs
-            "links_to_others",
-            "links_from_others",
             "named_elsewhere",  # the same entity's highest probability in another group
             "parallel_titles",  # its title's own words, in the titles of the others
             "others",  # how many of them are likely

@@ -9,7 +9,7 @@ import pytest
 
 from cpsr.graph.cliques import Graph
 from cpsr.graph.partition import partition
-from cpsr.graph.relatedness import InLinks, count_overlaps, find_edges
+from cpsr.graph.relatedness import InLinks, find_edges
 from cpsr.ragged import bounds_of
 from cpsr.scoring.cosine import cosines
 from tests import oracle
@@ -99,7 +99,7 @@ def edges_of(lists, counts, entities, groups, pages):
     bounds = bounds_of(lists)
     flat = np.array([page for each in lists for page in each], np.uint32)
     links = InLinks(flat, bounds[:-1], bounds[1:], np.array(counts))
-    edges = find_edges(links, count_overlaps(links, pages), np.int32(entities), np.array(groups))
+    edges = find_edges(links, np.int32(entities), np.array(groups), pages)
     return {(int(edge["other"]), int(edge["one"])): edge["jaccard"] for edge in edges}
 
 

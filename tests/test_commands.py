@@ -78,7 +78,9 @@ def test_the_demo_takes_a_kb_and_more_documents_than_its_broker_keeps(demo_kb, l
     assert printed.returncode == 1
 
 
-@given(st.binary().map(lambda data: bytes(b"ab \r\n"[byte % 5] for byte in data)), st.integers(1, 9))
+@given(
+    st.binary().map(lambda data: bytes(b"ab \r\n"[byte % 5] for byte in data)), st.integers(1, 9)
+)
 def test_lines_are_the_same_wherever_the_reads_end(tmp_path_factory, content, size):
     path = tmp_path_factory.getbasetemp() / "lines"
     path.write_bytes(content)

@@ -14,7 +14,7 @@ from cpsr.kernels import Array, kernel
 from cpsr.names import normalise, split_words
 from cpsr.ragged import Ragged, bounds_from_sizes, code_points
 
-_COPIED = ("in_links", "links", "page", "has_page", "lower_case_share")
+_COPIED = ("in_links", "links", "has_page", "lower_case_share")
 _MOST_GRAMS = 255
 _QUALIFIER_WORDS = 2
 # A word too rare for the vocabulary says a lot where it does turn up.

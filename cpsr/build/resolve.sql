@@ -98,8 +98,7 @@ SELECT
     coalesce(links, 0)::BIGINT AS links,
     coalesce(lower * 255 // links, 0)::INT AS lower_case_share,
     views,
-    pages.page IS NOT NULL AS has_page,
-    if(link_count > 0, pages.page, -1) AS page
+    pages.page IS NOT NULL AS has_page
 FROM (SELECT DISTINCT title_number, title FROM targets)
 LEFT JOIN linked USING (title_number)
 LEFT JOIN pages USING (title)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpsr.graph.cliques import Graph
 from cpsr.graph.partition import Partition, partition
-from cpsr.graph.relatedness import InLinks, Overlaps, count_overlaps, find_edges, weight_matrix
+from cpsr.graph.relatedness import InLinks, find_edges, weight_matrix
 from cpsr.kb.records import HEAD_LENGTH, Arrays
 from cpsr.kernels import Array, kernel, prefetch
 
@@ -25,7 +25,6 @@ class Nodes(NamedTuple):
 
 class Linked(NamedTuple):
     in_links: Array  # for each node, how many
-    overlaps: Overlaps
     edges: Array
     relatedness: Array  # for each edge
     weights: Array  # [node, node]
@@ -43,8 +42,7 @@ def link_section(nodes: Nodes, kb: Arrays, linking_pages: int) -> Linked:
         starts[i], in_links[i] = profile.head_start, profile.in_links
         ends[i] = starts[i] + min(in_links[i], HEAD_LENGTH)
     heads = InLinks(kb.in_link_heads, starts, ends, in_links)
-    overlaps = count_overlaps(heads, linking_pages)
-    edges = find_edges(heads, overlaps, nodes.entities, nodes.groups)
+    edges = find_edges(heads, nodes.entities, nodes.groups, linking_pages)
     roots = np.sqrt(nodes.probabilities)
     relatedness, weights = np.empty(len(edges)), np.empty(len(edges))
     for i, edge in enumerate(edges):
@@ -52,4 +50,4 @@ def link_section(nodes: Nodes, kb: Arrays, linking_pages: int) -> Linked:
         weight = relatedness[i] * roots[edge.one] * roots[edge.other]
         weights[i] = weight if weight >= _LIGHTEST_EDGE else 0.0
     graph = Graph(weight_matrix(edges, weights, count), nodes.groups, in_links)
-    return Linked(in_links, overlaps, edges, relatedness, graph.weights, partition(graph, BUDGET))
+    return Linked(in_links, edges, relatedness, graph.weights, partition(graph, BUDGET))

@@ -20,14 +20,14 @@ class InLinks(NamedTuple):
     counts: Array
 
 
-class Overlaps(NamedTuple):
+class _Overlaps(NamedTuple):
     counts: Array  # [i, j] for j < i: the pages in both lists
     latest: Array  # a page's hash to the last of its `entries`
     entries: Array
 
 
 @kernel
-def count_overlaps(links: InLinks, linking_pages: int) -> Overlaps:
+def _count_overlaps(links: InLinks, linking_pages: int) -> Array:
     """Costs the lists' total length plus the overlaps themselves, and not a merge for each pair."""
     total = 0
     for node in range(len(links.starts)):
@@ -35,18 +35,18 @@ def count_overlaps(links: InLinks, linking_pages: int) -> Overlaps:
     size = 16
     while size < min(8 * total, linking_pages):
         size *= 2
-    overlaps = Overlaps(
+    overlaps = _Overlaps(
         np.zeros((len(links.starts), len(links.starts)), np.uint32),
         np.zeros(size, np.uint32),
         np.empty(total + 1, _ENTRY),
     )
     walkers = np.empty(total + 1, _ENTRY)
     _walk_chains(overlaps, walkers[: _chain_pages(links, overlaps, walkers)])
-    return overlaps
+    return overlaps.counts
 
 
 @step
-def _chain_pages(links: InLinks, overlaps: Overlaps, walkers: Array) -> int:
+def _chain_pages(links: InLinks, overlaps: _Overlaps, walkers: Array) -> int:
     """Chain the entries of each page. Those with an earlier one become walkers; return how many."""
     latest, mask = overlaps.latest, np.uint32(len(overlaps.latest) - 1)
     number = count = np.uint64(0)
@@ -63,7 +63,7 @@ def _chain_pages(links: InLinks, overlaps: Overlaps, walkers: Array) -> int:
 
 
 @step
-def _walk_chains(overlaps: Overlaps, walkers: Array) -> None:
+def _walk_chains(overlaps: _Overlaps, walkers: Array) -> None:
     """All walkers take one step a round, so that no branch depends on a chain's length."""
     count = np.uint64(len(walkers))
     while count:
@@ -77,35 +77,23 @@ def _walk_chains(overlaps: Overlaps, walkers: Array) -> None:
         count = left
 
 
-@step
-def write_link_targets(overlaps: Overlaps, page: int, out: Array) -> int:
-    """Write the nodes whose list holds `page`; return how many."""
-    count, number = 0, overlaps.latest[page & (len(overlaps.latest) - 1)]
-    while number:
-        entry = overlaps.entries[number]
-        if entry.page == page:
-            out[count] = entry.node
-            count += 1
-        number = entry.earlier
-    return count
-
-
 @kernel
-def find_edges(links: InLinks, overlaps: Overlaps, entities: Array, groups: Array) -> Array:
+def find_edges(links: InLinks, entities: Array, groups: Array, linking_pages: int) -> Array:
     """An EDGE for each related pair from two groups. One entity in two groups has Jaccard 1."""
+    overlaps = _count_overlaps(links, linking_pages)
     edges = np.empty(len(entities) * (len(entities) - 1) // 2 + 1, EDGE)
     count = np.uint64(0)
     for one in range(len(entities)):
         for other in range(one):
             edge = edges[count]
             edge.one, edge.other = one, other
-            is_related = (overlaps.counts[one, other] > 0) | (entities[one] == entities[other])
+            is_related = (overlaps[one, other] > 0) | (entities[one] == entities[other])
             count += np.uint64(is_related & (groups[one] != groups[other]))
     # Heads are the same random sample of pages, as far as the shorter-sighted of the two reaches.
     scales = links.counts / np.maximum(links.ends - links.starts, 1)
     for edge in edges[:count]:
         size, other_size = links.counts[edge.one], links.counts[edge.other]
-        estimate = overlaps.counts[edge.one, edge.other] * max(scales[edge.one], scales[edge.other])
+        estimate = overlaps[edge.one, edge.other] * max(scales[edge.one], scales[edge.other])
         edge.shared = min(estimate, size, other_size)
         is_same = entities[edge.one] == entities[edge.other]
         edge.jaccard = 1.0 if is_same else edge.shared / (size + other_size - edge.shared)

@@ -5,7 +5,6 @@ import numpy as np
 from cpsr.batch import SUPPORT, Sections
 from cpsr.graph.likely_graph import Linked, Nodes, link_section
 from cpsr.graph.partition import NOT_CHOSEN
-from cpsr.graph.relatedness import write_link_targets
 from cpsr.kb.records import Arrays
 from cpsr.kernels import Array, kernel, step
 
@@ -22,7 +21,7 @@ def clique_support(
     support = np.zeros(len(nodes.entities), SUPPORT)
     iterations, exact = np.zeros(documents, np.int64), np.ones(documents, np.bool_)
     bounds = np.searchsorted(nodes.groups, sections.bounds)
-    targets, word_mass = np.empty(len(support), np.int64), np.zeros(1 << 14, _WORD_MASS)
+    word_mass = np.zeros(1 << 14, _WORD_MASS)
     for section, document in enumerate(sections.documents):
         span = slice(bounds[section], bounds[section + 1])
         own = Nodes(nodes.entities[span], nodes.groups[span], nodes.probabilities[span])
@@ -31,7 +30,6 @@ def clique_support(
             iterations[document] += len(linked.cliques.clique_weights)
             exact[document] &= linked.cliques.exact
             _sum_edges(own, linked, support[span])
-            _sum_direct_links(own, linked, kb.profiles, targets, support[span])
             _sum_parallel_titles(own, kb.profiles, word_mass, support[span])
             _finish(own, linked, support[span])
     return support, iterations, exact
@@ -53,19 +51,6 @@ def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.expected_support += np.float32(relatedness) * probability
             row.co_citation += np.float32(edge.shared) * probability
             row.cited_with += np.float32(edge.shared / (linked.in_links[other] + 1)) * probability
-
-
-@step
-def _sum_direct_links(
-    nodes: Nodes, linked: Linked, profiles: Array, targets: Array, support: Array
-) -> None:
-    for source, entity in enumerate(nodes.entities):
-        if profiles[entity].page >= 0:
-            count = write_link_targets(linked.overlaps, profiles[entity].page, targets)
-            for target in targets[:count]:
-                if nodes.groups[target] != nodes.groups[source]:
-                    support[source].links_to_others += nodes.probabilities[target]
-                    support[target].links_from_others += nodes.probabilities[source]
 
 
 @step
@@ -140,8 +125,6 @@ def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.expected_support = np.sqrt(row.expected_support)
             row.co_citation = np.sqrt(row.co_citation / np.float32(linked.in_links[node] + 1))
             row.cited_with = np.sqrt(row.cited_with)
-            row.links_to_others = np.sqrt(row.links_to_others)
-            row.links_from_others = np.sqrt(row.links_from_others)
             row.parallel_titles = np.sqrt(row.parallel_titles)
             row.others = np.sqrt(max(others, 0.0))
         first = end

@@ -48,7 +48,6 @@ PROFILE = np.dtype(
         ("in_links", "<u4"),
         ("head_start", "<u4"),
         ("grams_start", "<u4"),
-        ("page", "<i4"),  # its own page's number, if that has links; else -1
         ("stems", "<u4", (TITLE_WORDS,)),  # the bare title's words, then the qualifier's
         ("stem_weights", "u1", (TITLE_WORDS,)),
         ("name_words", "u1"),
@@ -60,6 +59,7 @@ PROFILE = np.dtype(
         ("is_hidden", "u1"),  # training hides entities, to learn what a gap in the KB looks like
         ("spelling", "<u4"),  # of the whole title
         ("links", "<u4"),
+        ("padding", "<u4"),
     ]
 )
 

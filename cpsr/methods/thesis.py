@@ -10,7 +10,7 @@ from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.graph.cliques import Graph
 from cpsr.graph.partition import NOT_CHOSEN, partition
-from cpsr.graph.relatedness import InLinks, count_overlaps, find_edges, weight_matrix
+from cpsr.graph.relatedness import InLinks, find_edges, weight_matrix
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels import Array
 from cpsr.methods.method import Method, Resources, Section, Workings
@@ -63,8 +63,7 @@ def _graph(nodes: Array, groups: Array, kb: KnowledgeBase) -> Graph:
     entities = np.ascontiguousarray(nodes["entity"])
     pages, bounds = kb.in_links(entities)
     links = InLinks(pages, bounds[:-1], bounds[1:], np.diff(bounds))
-    overlaps = count_overlaps(links, kb.manifest.counts.linking_pages)
-    edges = find_edges(links, overlaps, entities, groups)
+    edges = find_edges(links, entities, groups, kb.manifest.counts.linking_pages)
     weights = weight_matrix(edges, edges["jaccard"].copy(), len(nodes))
     return Graph(weights, groups, nodes["links"].astype(np.int64))
 

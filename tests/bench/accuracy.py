@@ -29,7 +29,6 @@ ABLATIONS = {
     "  the cliques' own choice": [name for name in SUPPORT.names if "clique" in name]
     + ["is_chosen", "is_group_taken"],
     "  parallel titles": ["parallel_titles"],
-    "  direct links": ["links_to_others", "links_from_others"],
     "labels and types": TYPE_FEATURES,
     "topic vectors": ["document_topic", "nearby_topic"],
     "title words in the document": ["title_words_found", "qualifier_found"],
@@ -62,7 +61,7 @@ def show(title, rows, scores):
 
     def cell(runs, score):
         values = [[SCORES[score](each) for each in run] for run in runs]
-        return "-" if None in values[0] else " / ".join(f"{x:.1f}" for x in np.mean(values, axis=0))
+        return "-" if None in values[0] else " / ".join(f"{x:.2f}" for x in np.mean(values, axis=0))
 
     cells = [[name, *(cell(runs, score) for score in scores)] for name, runs in rows.items()]
     print_table([f"{title} ({' / '.join(SETS)})", *scores], cells, text_columns=1)
