@@ -112,8 +112,8 @@ def annotate(
     )
     bounds = decisions.alternatives.bounds
     outcomes = decisions.outcomes[group_of]
-    vias = [None] * len(_NIL_CAUSES) + ["pin", *method.steps]
-    nils = [*_NIL_CAUSES] + [None] * (1 + len(method.steps))
+    steps = ["pin", *method.steps]
+    vias, nils = [*[None] * len(_NIL_CAUSES), *steps], [*_NIL_CAUSES, *[None] * len(steps)]
     annotations = list(
         map(
             Annotation,
@@ -128,8 +128,9 @@ def annotate(
             _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
         )
     )
-    for via, nil, count in zip(vias, nils, np.bincount(outcomes).tolist(), strict=False):
-        (batch.tally.via if via else batch.tally.nil)[via or nil or ""] += count
+    counts = np.bincount(outcomes, minlength=len(vias)).tolist()
+    batch.tally.nil.update(dict(zip(_NIL_CAUSES, counts[:_PIN], strict=True)))
+    batch.tally.via.update(dict(zip(steps, counts[_PIN:], strict=True)))
     return _cut(annotations, batch.mention_bounds[:-1], batch.mention_bounds[1:])
 
 

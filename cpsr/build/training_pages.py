@@ -8,6 +8,7 @@ from cpsr.build.corpus import Corpus
 from cpsr.build.pages import Page
 from cpsr.build.writer import Writer
 from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH
+from cpsr.formats.gold import GoldMention
 
 
 def write_training_pages(corpus: Corpus, writer: Writer) -> None:
@@ -22,10 +23,11 @@ def _records(corpus: Corpus) -> Iterator[tuple[bytes, bytes]]:
     """).fetchall()
     for order, (number, whole) in enumerate(rows):
         page = msgspec.msgpack.decode(whole, type=Page)
+        # Each has its text, so that a link that ends inside a word is not taken for a wrong unit.
         mentions = [
-            {"start": link.start, "end": link.end, "gold": link.target}
-            for link in page.links
+            GoldMention(link.start, link.end, page.text[link.start : link.end], gold=link.target)
+            for link in page.links[:MAX_MENTIONS]
             if link.end - link.start <= MAX_NAME_LENGTH
         ]
-        document = {"id": number, "text": page.text, "mentions": mentions[:MAX_MENTIONS]}
+        document = {"id": number, "text": page.text, "mentions": mentions}
         yield order.to_bytes(4), msgspec.msgpack.encode(document)
