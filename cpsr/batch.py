@@ -193,8 +193,12 @@ SUPPORT = np.dtype(
             "co_citation",  # the share of its in-links that it has in common with the others
             "cited_with",  # the share of theirs
             "named_elsewhere",  # the same entity's highest probability in another group
-            "parallel_titles",  # its title's own words, in the titles of the others
             "others",  # how many of them are likely
+            "neighbours",  # the same, for the names just before and after it
+            "neighbour_support",
+            "neighbour_topics",
+            "neighbour_titles",  # that end in the same word as its own
+            "neighbour_types",
         ]
     ]
 )

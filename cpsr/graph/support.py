@@ -6,11 +6,11 @@ from cpsr.batch import SUPPORT, Sections
 from cpsr.graph.likely_graph import Linked, Nodes, link_section
 from cpsr.graph.partition import NOT_CHOSEN
 from cpsr.kb.records import Arrays
+from cpsr.kb.topics import topic_cosine
 from cpsr.kernels import Array, kernel, step
 
-# By the top bits of a stem: how likely it is in the section's titles, and in one group's.
-_WORD_MASS = np.dtype([("section", "i4"), ("group", "i4")])
-_MASS_UNIT = 256
+# Groups are numbered by their first mentions, so those this close in number stand together.
+_NEIGHBOURS = 2
 
 
 @kernel
@@ -21,7 +21,6 @@ def clique_support(
     support = np.zeros(len(nodes.entities), SUPPORT)
     iterations, exact = np.zeros(documents, np.int64), np.ones(documents, np.bool_)
     bounds = np.searchsorted(nodes.groups, sections.bounds)
-    word_mass = np.zeros(1 << 14, _WORD_MASS)
     for section, document in enumerate(sections.documents):
         span = slice(bounds[section], bounds[section + 1])
         own = Nodes(nodes.entities[span], nodes.groups[span], nodes.probabilities[span])
@@ -30,7 +29,7 @@ def clique_support(
             iterations[document] += len(linked.cliques.clique_weights)
             exact[document] &= linked.cliques.exact
             _sum_edges(own, linked, support[span])
-            _sum_parallel_titles(own, kb.profiles, word_mass, support[span])
+            _sum_neighbours(own, kb, support[span])
             _finish(own, linked, support[span])
     return support, iterations, exact
 
@@ -40,6 +39,7 @@ def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
     for i, edge in enumerate(linked.edges):
         relatedness = linked.relatedness[i]
         is_same = nodes.entities[edge.one] == nodes.entities[edge.other]
+        is_near = nodes.groups[edge.one] - nodes.groups[edge.other] <= _NEIGHBOURS
         for node, other in ((edge.one, edge.other), (edge.other, edge.one)):
             row, probability = support[node], np.float32(nodes.probabilities[other])
             if is_same:
@@ -49,46 +49,43 @@ def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.clique_support += np.float32(relatedness) * is_chosen
             row.clique_edges += is_chosen
             row.expected_support += np.float32(relatedness) * probability
+            row.neighbour_support += np.float32(relatedness) * probability * is_near
             row.co_citation += np.float32(edge.shared) * probability
             row.cited_with += np.float32(edge.shared / (linked.in_links[other] + 1)) * probability
 
 
 @step
-def _sum_parallel_titles(nodes: Nodes, profiles: Array, word_mass: Array, support: Array) -> None:
-    """`Essex County Cricket Club` is likelier if other names can mean such clubs too.
+def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
+    """Names that stand together, as in a list or a table, tend to mean things of one kind.
 
-    A word counts unless every node of the group has it, as they have the name's own words.
+    This needs no shared in-link, so it also helps entities that few pages link to.
     """
-    _weigh_words(nodes, 0, len(support), profiles, word_mass["section"], 1)
-    first = 0
-    while first < len(support):
-        end = _group_end(nodes, first)
-        if end - first > 1:
-            group_mass = _weigh_words(nodes, first, end, profiles, word_mass["group"], 1)
-            for node in range(first, end):
-                profile = profiles[nodes.entities[node]]
-                for place in range(profile.name_words + profile.qualifier_words):
-                    mass = word_mass[profile.stems[place] >> 18]
-                    elsewhere = np.float32(mass.section - mass.group) * (mass.group < group_mass)
-                    weight = profile.stem_weights[place] * np.float32(1 / 255)
-                    support[node].parallel_titles += weight * np.sqrt(elsewhere / _MASS_UNIT)
-            _weigh_words(nodes, first, end, profiles, word_mass["group"], -1)
-        first = end
-    _weigh_words(nodes, 0, len(support), profiles, word_mass["section"], -1)
+    for one in range(len(support)):
+        profile, topic = kb.profiles[nodes.entities[one]], kb.entity_topics[nodes.entities[one]]
+        for other in range(_group_end(nodes, one), len(support)):
+            if nodes.groups[other] - nodes.groups[one] > _NEIGHBOURS:
+                break
+            if nodes.entities[other] == nodes.entities[one]:
+                continue
+            other_profile = kb.profiles[nodes.entities[other]]
+            cosine = topic_cosine(topic, kb.entity_topics[nodes.entities[other]])
+            ends_alike = _last_word(profile) == _last_word(other_profile) != 0
+            same_type = 0
+            for kind in range(len(profile.types)):
+                same_type += profile.types[kind] * other_profile.types[kind]
+            for node, neighbour in ((one, other), (other, one)):
+                row, probability = support[node], np.float32(nodes.probabilities[neighbour])
+                row.neighbours += probability
+                row.neighbour_topics += probability * cosine
+                row.neighbour_titles += probability * ends_alike
+                row.neighbour_types += probability * np.float32(same_type) * np.float32(255**-2)
 
 
 @step
-def _weigh_words(nodes: Nodes, first: int, end: int, profiles: Array, out: Array, sign: int) -> int:
-    """Add each node's mass to its title's words, or take it away again; return their total."""
-    total = 0
-    for node in range(first, end):
-        profile = profiles[nodes.entities[node]]
-        mass = 1 + int(_MASS_UNIT * np.sqrt(nodes.probabilities[node]))
-        total += mass
-        for place in range(len(profile.stems)):
-            is_word = place < profile.name_words + profile.qualifier_words
-            out[profile.stems[place] >> 18] += sign * mass * is_word
-    return total
+def _last_word(profile: np.record) -> int:
+    """Such as `Club` or `Tasmania`; 0 for a title of one word."""
+    words = profile.name_words + profile.qualifier_words
+    return int(profile.stems[words - 1]) if words > 1 else 0
 
 
 @step
@@ -125,6 +122,9 @@ def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.expected_support = np.sqrt(row.expected_support)
             row.co_citation = np.sqrt(row.co_citation / np.float32(linked.in_links[node] + 1))
             row.cited_with = np.sqrt(row.cited_with)
-            row.parallel_titles = np.sqrt(row.parallel_titles)
+            row.neighbour_support = np.sqrt(row.neighbour_support)
+            row.neighbour_titles = np.sqrt(row.neighbour_titles)
+            row.neighbour_topics /= row.neighbours + np.float32(0.5)
+            row.neighbour_types /= row.neighbours + np.float32(0.5)
             row.others = np.sqrt(max(others, 0.0))
         first = end

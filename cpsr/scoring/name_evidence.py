@@ -8,8 +8,7 @@ from cpsr.kernels import Array, step
 from cpsr.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
 from cpsr.names import ACRONYM, LOWER_CASE
 
-_LOGS = np.log1p(np.arange(1024)).astype(np.float32)
-_LOG_32 = np.float32(np.log(32))
+_LOGS = np.log1p(np.arange(2048)).astype(np.float32)
 _BYTE = np.float32(1 / 255)
 _ALIASES = records.REDIRECT | records.ALIAS | records.DISAMBIGUATION
 _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
@@ -17,11 +16,8 @@ _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
 
 @step
 def log_count(count: int) -> np.float32:
-    """log(1 + count), from a table; within 0.03 above its end."""
-    rest, scale = np.int64(count), np.float32(0)
-    while rest >= len(_LOGS):
-        rest, scale = rest >> 5, scale + _LOG_32
-    return np.float32(_LOGS[rest] + scale)
+    """Capped, so that a far larger KB shows the model no count beyond those it was trained on."""
+    return np.float32(_LOGS[min(count, len(_LOGS) - 1)])
 
 
 @step

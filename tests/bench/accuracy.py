@@ -28,7 +28,7 @@ ABLATIONS = {
     "the clique stage": SUPPORT.names,
     "  the cliques' own choice": [name for name in SUPPORT.names if "clique" in name]
     + ["is_chosen", "is_group_taken"],
-    "  parallel titles": ["parallel_titles"],
+    "  neighbouring names": [name for name in SUPPORT.names if "neighbour" in name],
     "labels and types": TYPE_FEATURES,
     "topic vectors": ["document_topic", "nearby_topic"],
     "title words in the document": ["title_words_found", "qualifier_found"],
@@ -124,7 +124,7 @@ def ablations():
 def transfer():
     rows = {
         "1/16, 1/4 and the whole": lessons(),
-        "1/16 and 1/4": lessons((4, 16)),
+        "1/16, 1/8 and 1/4": lessons((4, 8, 16)),
         "the whole's own links, no gold": [own_links_lesson(sample_kb())],
     }
     rows = {name: [on_dev(train(each, seed)) for seed in SEEDS] for name, each in rows.items()}
