@@ -24,7 +24,9 @@ class Graph(NamedTuple):
 
 
 # A node that is joined to the whole clique so far; `gain` is the weight of those edges.
-_OPEN = np.dtype([("node", "u4"), ("group", "i4"), ("gain", "f8"), ("potential", "f8")])
+_OPEN = np.dtype(
+    [("node", "u4"), ("group", "i4"), ("gain", "f8"), ("potential", "f8"), ("heaviest", "f8")]
+)
 # One level of the search: the clique's weight, and its open nodes in `open[start:start + count]`.
 _LEVEL = np.dtype([("start", "i8"), ("count", "i8"), ("weight", "f8"), ("is_stale", "i8")])
 _BEST = np.dtype([("count", "i8"), ("weight", "f8"), ("work_left", "i8")])
@@ -88,16 +90,18 @@ def offer(graph: Graph, search: Search, size: int, weight: float) -> None:
 
 @step
 def _set_potentials(weights: Array, nodes: Array) -> None:
+    """The rows of the other nodes are the outer loop, so that no step waits for the last."""
     for one in nodes:
-        row = weights[one.node]
-        total = heaviest = 0.0
-        group = -1
-        for other in nodes:
-            is_new_group = other.group != group
-            total += heaviest if is_new_group else 0.0
-            heaviest = max(0.0 if is_new_group else heaviest, row[other.node])
-            group = other.group
-        one.potential = one.gain + 0.5 * (total + heaviest)
+        one.potential, one.heaviest = one.gain, 0.0
+    for place in range(len(nodes)):
+        row = weights[nodes[place].node]
+        if place + 1 < len(nodes) and nodes[place + 1].group == nodes[place].group:
+            for one in nodes:
+                one.heaviest = max(one.heaviest, row[one.node])
+        else:
+            for one in nodes:
+                one.potential += 0.5 * max(one.heaviest, row[one.node])
+                one.heaviest = 0.0
 
 
 @step

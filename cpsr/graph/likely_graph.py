@@ -11,6 +11,7 @@ from cpsr.kb.records import HEAD_LENGTH, Arrays
 from cpsr.kernels import Array, kernel, prefetch
 
 BUDGET = 2_000_000
+_PAGES_A_CACHE_LINE = 16
 # Lighter edges hardly change a clique, and they make the graph dense and the search slow.
 _LIGHTEST_EDGE = 0.06
 
@@ -38,9 +39,11 @@ def link_section(nodes: Nodes, kb: Arrays, linking_pages: int) -> Linked:
     starts, ends, in_links = np.empty((3, count), np.int64)
     for i, entity in enumerate(nodes.entities):
         profile = kb.profiles[entity]
-        prefetch(kb.in_link_heads, profile.head_start)
         starts[i], in_links[i] = profile.head_start, profile.in_links
         ends[i] = starts[i] + min(in_links[i], HEAD_LENGTH)
+        prefetch(kb.entity_topics, entity)
+        for at in range(starts[i], ends[i], _PAGES_A_CACHE_LINE):
+            prefetch(kb.in_link_heads, at)
     heads = InLinks(kb.in_link_heads, starts, ends, in_links)
     edges = find_edges(heads, nodes.entities, nodes.groups, linking_pages)
     roots = np.sqrt(nodes.probabilities)

@@ -33,7 +33,7 @@ def _count_overlaps(links: InLinks, linking_pages: int) -> Array:
     for node in range(len(links.starts)):
         total += links.ends[node] - links.starts[node]
     size = 16
-    while size < min(8 * total, linking_pages):
+    while size < min(4 * total, linking_pages):
         size *= 2
     overlaps = _Overlaps(
         np.zeros((len(links.starts), len(links.starts)), np.uint32),
