@@ -35,7 +35,8 @@ ROUNDS = 5
 
 def warm_linker(method="cpsr"):
     linker = Linker.open(sample_kb().path, method=method)
-    linker.link_messages(warm_up_messages()[:100])
+    # The thesis's method is slow on these long pages, and needs only its kernels loaded.
+    linker.link_messages(warm_up_messages()[: 100 if method == "cpsr-thesis" else None])
     return linker
 
 
