@@ -11,7 +11,7 @@ def gold(*pairs):
     return {"mentions": [{"text": text, "gold": title} for text, title in pairs]}
 
 
-def test_every_score_on_a_case_worked_by_hand(demo_kb, tmp_path):
+def test_every_score_on_a_small_case(demo_kb, tmp_path):
     # The prior gives Page to Jimmy Page at 0.625, and the other names have one sense.
     path = write_lines(
         tmp_path / "gold.jsonl",

@@ -11,7 +11,7 @@ from cpsr.formats.messages import as_document
 from cpsr.methods import METHODS
 from tests.making import cpsr, document, names, write_lines
 
-ROCK = document("[Page|PER] played [Kashmir] at [Knebworth].", id="a1")
+ROCK = document("[Page|PER] played [Kashmir|MISC] at [Knebworth].", id="a1")
 
 
 class Parsed(HTMLParser):

@@ -30,7 +30,7 @@ def spanning(start, end, **fields):
 
 def test_a_result_has_the_contracts_shape(linker):
     sent = document(
-        "[Page|PER] played [Kashmir] at [Knebworth] for [Zyx] in [1979|DATE].", meta=[1]
+        "[Page|PER] played [Kashmir|MISC] at [Knebworth] for [Zyx] in [1979|DATE].", meta=[1]
     )
     result = json.loads(linker.link_messages([encode(sent | {"unknown": {"field": 1}})])[0])
     page, kashmir, _, unknown, date = result.pop("annotations")
