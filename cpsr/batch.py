@@ -33,8 +33,7 @@ class Admitted(NamedTuple):
 def admit(document: Document, kb: KnowledgeBase) -> Admitted:
     spans = read_spans(document)
     pins = {}
-    if [mention for mention in document.mentions if mention.pin]:
-        wanted = {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}
+    if wanted := {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}:
         for mention, record in zip(wanted, kb.find(list(wanted.values())), strict=True):
             if record is None:
                 problem = f"mention {mention} is pinned to a title or QID that the KB lacks"

@@ -115,15 +115,14 @@ def _converter(text: str, unit: OffsetUnit) -> Callable[[int], int]:
 def _cut_words(document: Document, spans: Spans) -> list[int]:
     """The mentions that have no text of their own, and start or end inside a word."""
     text = document.text or ""
-    padded = text + " "
-    # The test for a space or a comma is only there to spare most mentions the slower match.
     cuts = []
     for number, mention in enumerate(document.mentions):
         if mention.text is None:
             start = spans.starts[number]
             end = start + len(spans.names[number])
-            if (padded[start - 1] != " " and _is_inside_word(text, start)) or (
-                padded[end] not in " ,." and _is_inside_word(text, end)
+            # The tests for a space or a comma only spare most mentions the slower match.
+            if (text[start - 1] != " " and _is_inside_word(text, start)) or (
+                text[end : end + 1] not in " ,." and _is_inside_word(text, end)
             ):
                 cuts.append(number)
     return cuts

@@ -83,9 +83,11 @@ def enter(context: Context, passage: Passage, word_topics: Array) -> None:
     words, names = _spans(context.text, passage)
     _mark(context.seen, context.text.words.stems.values[words], _IN_DOCUMENT)
     _mark(context.seen, context.text.mention_stems.values[names], _IN_DOCUMENT)
-    context.section_topic[:] = 0
-    add_topics(word_topics, context.word_rows[words], context.section_topic)
-    add_topics(word_topics, context.name_rows[names], context.section_topic)
+    # Only mentions in a text use the topic.
+    if context.text.bounds[passage.document + 1] > context.text.bounds[passage.document]:
+        context.section_topic[:] = 0
+        add_topics(word_topics, context.word_rows[words], context.section_topic)
+        add_topics(word_topics, context.name_rows[names], context.section_topic)
 
 
 @step
