@@ -12,17 +12,17 @@ from cpsr.errors import DocumentError
 from cpsr.formats.offsets import Spans, read_spans
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array, kernel
-from cpsr.labels import label_kind
-from cpsr.names import Words, normalise, split_words
-from cpsr.ragged import Ragged, bounds_of, code_points
-from cpsr.tally import Tally
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged, bounds_of, code_points
+from cpsr.stats import LinkingStats
+from cpsr.text.labels import label_kind
+from cpsr.text.names import Words, normalise, split_words
 
 _BATCH_MENTIONS = 2_000
 _CHARACTERS_A_MENTION = 200
 
 
-class Admitted(NamedTuple):
+class PreparedDocument(NamedTuple):
     """A document whose mentions have been checked."""
 
     document: Document
@@ -31,7 +31,7 @@ class Admitted(NamedTuple):
     spotted: int = 0  # how many of its mentions, the last ones, were not sent
 
 
-def admit(document: Document, kb: KnowledgeBase) -> Admitted:
+def prepare(document: Document, kb: KnowledgeBase) -> PreparedDocument:
     spans = read_spans(document)
     pins = {}
     if wanted := {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}:
@@ -40,10 +40,10 @@ def admit(document: Document, kb: KnowledgeBase) -> Admitted:
                 problem = f"mention {mention} is pinned to a title or QID that the KB lacks"
                 raise DocumentError("unknown_pin", problem, document.id)
             pins[mention] = record.number
-    return Admitted(document, spans, pins)
+    return PreparedDocument(document, spans, pins)
 
 
-def in_batches(documents: Iterable[Admitted]) -> Iterator[list[Admitted]]:
+def in_batches(documents: Iterable[PreparedDocument]) -> Iterator[list[PreparedDocument]]:
     """Batches large enough to spread the fixed costs, and small enough for the CPU's cache."""
     batch, size = [], 0
     for each in documents:
@@ -69,29 +69,31 @@ class Text(NamedTuple):
 class Batch:
     """The mentions of some documents, column by column."""
 
-    def __init__(self, admitted: Sequence[Admitted], kb: KnowledgeBase, tally: Tally) -> None:
-        self.tally = tally
-        self.admitted = admitted
+    def __init__(
+        self, prepared: Sequence[PreparedDocument], kb: KnowledgeBase, stats: LinkingStats
+    ) -> None:
+        self.stats = stats
+        self.prepared = prepared
         self._folding = kb.arrays.folding
-        self.documents = [each.document for each in admitted]
+        self.documents = [each.document for each in prepared]
         mention_lists = [document.mentions for document in self.documents]
         self.mention_bounds = bounds_of(mention_lists)
         self.mentions = list(chain.from_iterable(mention_lists))
-        self.surfaces = list(chain.from_iterable([each.spans.names for each in admitted]))
+        self.surfaces = list(chain.from_iterable([each.spans.names for each in prepared]))
         self.labels = [mention.label for mention in self.mentions]
         kinds = {label: label_kind(label) for label in set(self.labels)}
         self.label_kinds = np.frombuffer(bytearray(map(kinds.__getitem__, self.labels)), np.uint8)
         self._characters = code_points(self.surfaces)
         self.names = normalise(self._characters, self._folding)
         self.pins = np.full(len(self.mentions), NO_ENTITY, np.int32)
-        for document, each in enumerate(admitted):
+        for document, each in enumerate(prepared):
             for mention, entity in each.pins.items():
                 self.pins[self.mention_bounds[document] + mention] = entity
 
     @cached_property
     def text(self) -> Text:
         texts = code_points([document.text or "" for document in self.documents])
-        starts = chain.from_iterable([each.spans.starts for each in self.admitted])
+        starts = chain.from_iterable([each.spans.starts for each in self.prepared])
         return Text(
             split_words(texts, self._folding),
             texts.bounds,
@@ -107,7 +109,7 @@ GROUP = np.dtype(
         ("first_mention", "i4"),
         ("mentions", "i4"),
         ("pin", "i4"),
-        ("spelling", "u4"),  # of the first mention; see cpsr.names
+        ("spelling", "u4"),  # of the first mention; see cpsr.text.names
         ("label", "u1"),
         ("case", "u1"),
     ],

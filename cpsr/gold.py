@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cpsr.batch import Batch, admit, in_batches
+from cpsr.batch import Batch, in_batches, prepare
 from cpsr.formats.gold import GoldDocument
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array
-from cpsr.tally import Tally
+from cpsr.kernels.compiler import Array
+from cpsr.stats import LinkingStats
 
 # Neither equals an answer, nor NO_ENTITY.
 GOLD_NIL, GOLD_NOT_IN_KB = -2, -3
@@ -29,6 +29,6 @@ def gold_batches(
     documents: Sequence[GoldDocument], kb: KnowledgeBase
 ) -> Iterator[tuple[Batch, Array]]:
     done = 0
-    for admitted in in_batches(admit(document, kb) for document in documents):
-        own, done = documents[done : done + len(admitted)], done + len(admitted)
-        yield Batch(admitted, kb, Tally()), gold_entities(own, kb)
+    for prepared in in_batches(prepare(document, kb) for document in documents):
+        own, done = documents[done : done + len(prepared)], done + len(prepared)
+        yield Batch(prepared, kb, LinkingStats()), gold_entities(own, kb)

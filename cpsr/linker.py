@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cpsr.batch import Admitted, Batch, admit, in_batches
-from cpsr.candidates.spotting import DEFAULT_MIN_LINK_PROBABILITY, Spotting, admit_spotted
+from cpsr.batch import Batch, PreparedDocument, in_batches, prepare
+from cpsr.candidates.spotting import DEFAULT_MIN_LINK_PROBABILITY, Spotting, prepare_spotted
 from cpsr.documents import Document, Result
 from cpsr.errors import CpsrError, DocumentError, KBError
 from cpsr.formats.messages import JSON, Encoding, as_document
@@ -21,7 +21,7 @@ from cpsr.methods.method import Resources
 from cpsr.results import annotate, measure, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
-from cpsr.tally import Tally
+from cpsr.stats import LinkingStats
 
 DEFAULT_METHOD = "cpsr"
 DEFAULT_MAX_CANDIDATES = 30
@@ -108,47 +108,47 @@ class Linker:
 
     def link(self, document: Document | Mapping[str, Any]) -> Result:
         """Link one document. Raises DocumentError if it is not a valid one."""
-        return self._link([self.admit(as_document(document))], Tally())[0]
+        return self._link([self.prepare(as_document(document))], LinkingStats())[0]
 
     def link_many(self, documents: Iterable[Document | Mapping[str, Any]]) -> list[Result]:
         """The same results as `link` gives, in order, several times faster."""
-        batches = in_batches(self._admit_each(documents))
-        return [result for batch in batches for result in self._link(batch, Tally())]
+        batches = in_batches(self._prepare_each(documents))
+        return [result for batch in batches for result in self._link(batch, LinkingStats())]
 
     def link_messages(
         self,
         messages: Sequence[bytes],
         encodings: Sequence[Encoding] | None = None,
-        tally: Tally | None = None,
+        stats: LinkingStats | None = None,
     ) -> list[bytes | DocumentError]:
         """For each encoded document (JSON by default), its encoded result or why it has none.
 
         One document's fault never reaches another. Only a broken KB raises.
         """
-        encodings, tally = encodings or [JSON] * len(messages), tally or Tally()
+        encodings, stats = encodings or [JSON] * len(messages), stats or LinkingStats()
         outcomes: list[bytes | DocumentError] = [b""] * len(messages)
         places: list[int] = []
 
-        def decoded() -> Iterator[Admitted]:
+        def decoded() -> Iterator[PreparedDocument]:
             for place, message in enumerate(messages):
                 try:
-                    admitted = self.admit(encodings[place].decode(message))
+                    prepared = self.prepare(encodings[place].decode(message))
                 except Exception as error:
                     outcomes[place] = _blame_document(error, None)
                 else:
                     places.append(place)
-                    yield admitted
+                    yield prepared
 
         for batch in in_batches(decoded()):
-            tally.lap("decode")
-            for place, result in zip(places, self._link_apart(batch, tally), strict=True):
+            stats.lap("decode")
+            for place, result in zip(places, self._link_apart(batch, stats), strict=True):
                 try:
                     failed = isinstance(result, DocumentError)
                     outcomes[place] = result if failed else encodings[place].encode(result)
                 except DocumentError as error:
                     outcomes[place] = error
             places.clear()
-            tally.lap("encode")
+            stats.lap("encode")
         return outcomes
 
     def warm_up(self) -> None:
@@ -158,24 +158,28 @@ class Linker:
         if self.spot:
             self.link({"text": titles[0]})
 
-    def admit(self, document: Document) -> Admitted:
+    def prepare(self, document: Document) -> PreparedDocument:
         """Check a document's mentions, after finding them if this linker spots."""
         if self.spot:
-            return admit_spotted(document, self.kb, self.method.spotting, self.min_link_probability)
-        return admit(document, self.kb)
+            return prepare_spotted(
+                document, self.kb, self.method.spotting, self.min_link_probability
+            )
+        return prepare(document, self.kb)
 
-    def _admit_each(self, documents: Iterable[Document | Mapping[str, Any]]) -> Iterator[Admitted]:
+    def _prepare_each(
+        self, documents: Iterable[Document | Mapping[str, Any]]
+    ) -> Iterator[PreparedDocument]:
         for place, document in enumerate(documents):
             try:
-                yield self.admit(as_document(document))
+                yield self.prepare(as_document(document))
             except DocumentError as error:
                 problem = f"document {place}: {error}"
                 raise DocumentError(error.cause, problem, error.document_id) from None
 
-    def _link(self, documents: Sequence[Admitted], tally: Tally) -> list[Result]:
-        batch = Batch(documents, self.kb, tally)
+    def _link(self, documents: Sequence[PreparedDocument], stats: LinkingStats) -> list[Result]:
+        batch = Batch(documents, self.kb, stats)
         scores = self.method.score(batch, self.resources)
-        tally.lap("final_score")
+        stats.lap("final_score")
         annotations = annotate(batch, scores, self.method, self.min_confidence, self.kb)
         if self.method.spotting is Spotting.CONCEPTS_TOO:
             annotations = list(map(without_unlinked_spots, annotations, documents))
@@ -188,14 +192,16 @@ class Linker:
             )
         ]
 
-    def _link_apart(self, documents: Sequence[Admitted], tally: Tally) -> Sequence[Any]:
+    def _link_apart(
+        self, documents: Sequence[PreparedDocument], stats: LinkingStats
+    ) -> Sequence[Any]:
         """If the batch raises, link its documents one by one, and blame only those that raise."""
         try:
-            return self._link(documents, tally)
+            return self._link(documents, stats)
         except Exception as error:
             if len(documents) == 1:
                 return [_blame_document(error, documents[0].document.id)]
-        return [self._link_apart([document], tally)[0] for document in documents]
+        return [self._link_apart([document], stats)[0] for document in documents]
 
 
 def _blame_document(error: Exception, document_id: str | int | None) -> DocumentError:

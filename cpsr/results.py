@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeVar, get_args
 import numpy as np
 from msgspec import UNSET
 
-from cpsr.batch import REFUSED, Admitted, Batch, Scores
+from cpsr.batch import REFUSED, Batch, PreparedDocument, Scores
 from cpsr.documents import Alternative, Annotation, Entity, Metrics, NilCause
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array, kernel, step
-from cpsr.labels import NOT_A_NAME
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged
 from cpsr.methods.method import Method
-from cpsr.ragged import Ragged
+from cpsr.text.labels import NOT_A_NAME
 
 Item = TypeVar("Item")
 
@@ -39,7 +39,7 @@ class Decisions(NamedTuple):
     alternative_grades: Array
 
 
-@step
+@inline_kernel
 def _next_best(confidences: Array, after: int) -> int:
     """The highest confidence that ranks below place `after` (-1 for the top); -1 if none does."""
     ceiling = confidences[after] if after >= 0 else np.inf
@@ -139,13 +139,15 @@ def annotate(
         )
     )
     counts = np.bincount(outcomes, minlength=len(vias)).tolist()
-    batch.tally.nil.update(dict(zip(_NIL_CAUSES, counts[:_PIN], strict=True)))
-    batch.tally.via.update(dict(zip(steps, counts[_PIN:], strict=True)))
+    batch.stats.nil.update(dict(zip(_NIL_CAUSES, counts[:_PIN], strict=True)))
+    batch.stats.via.update(dict(zip(steps, counts[_PIN:], strict=True)))
     return _cut(annotations, batch.mention_bounds[:-1], batch.mention_bounds[1:])
 
 
-def without_unlinked_spots(annotations: list[Annotation], admitted: Admitted) -> list[Annotation]:
-    sent = len(annotations) - admitted.spotted
+def without_unlinked_spots(
+    annotations: list[Annotation], prepared: PreparedDocument
+) -> list[Annotation]:
+    sent = len(annotations) - prepared.spotted
     return annotations[:sent] + [each for each in annotations[sent:] if each.entity]
 
 
@@ -153,7 +155,7 @@ def measure(batch: Batch, scores: Scores) -> Iterator[Metrics]:
     mentions = batch.mention_bounds
     candidates = scores.candidates.bounds[scores.groups.bounds]
     iterations, exact = scores.iterations.tolist(), scores.exact.tolist()
-    batch.tally.iterations += sum(iterations)
-    batch.tally.inexact_documents += exact.count(False)
+    batch.stats.iterations += sum(iterations)
+    batch.stats.inexact_documents += exact.count(False)
     sizes = ((bounds[1:] - bounds[:-1]).tolist() for bounds in (mentions, candidates))
     return map(Metrics, *sizes, iterations, exact)

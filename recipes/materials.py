@@ -7,11 +7,11 @@ from pathlib import Path
 
 import xxhash
 
-from cpsr.build.extras import EXTRAS
-from cpsr.build.pipeline import build_kb
-from cpsr.build.source import Link, Page
-from cpsr.build.sources.finding import find_sources, read_pages
-from cpsr.build.sources.pages import in_memory
+from cpsr.builder.extras import EXTRAS
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.source import Link, Page
+from cpsr.builder.sources.finding import find_sources, read_pages
+from cpsr.builder.sources.pages import in_memory
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.training.variations import with_names_as_text

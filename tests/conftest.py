@@ -5,11 +5,11 @@ import pytest
 from hypothesis import settings
 
 from cpsr import Linker
-from cpsr.build.pipeline import build_kb
-from cpsr.build.sources.finding import find_sources
-from cpsr.build.sources.pages import in_memory
-from tests import kafka
-from tests.making import demo_pages
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.finding import find_sources
+from cpsr.builder.sources.pages import in_memory
+from tests.helpers import kafka
+from tests.helpers.making import demo_pages
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

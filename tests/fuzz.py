@@ -11,19 +11,19 @@ from tempfile import mkdtemp
 
 import atheris
 
-with atheris.instrument_imports(include=["cpsr.formats", "cpsr.build.sources"]):
+with atheris.instrument_imports(include=["cpsr.formats", "cpsr.builder.sources"]):
     from cpsr import CpsrError
-    from cpsr.build.sources import finding  # noqa: F401
+    from cpsr.builder.sources import finding  # noqa: F401
     from cpsr.formats.gold import read_gold
     from cpsr.formats.messages import JSON, MSGPACK
     from cpsr.formats.offsets import read_spans
 
-from tests.dumps import dump, page_props, pages_in, wiki_page
-from tests.making import encode, page
-from tests.test_files import AIDA, LAYOUTS
-from tests.test_ner_shapes import CODECS, ROCK, SHAPES, written
-from tests.test_nif import NAMES, TEXT, turtle
-from tests.test_own_tables import CSV
+from tests.builder.sources.test_own_tables import CSV
+from tests.formats.test_files import AIDA, LAYOUTS
+from tests.formats.test_ner_shapes import CODECS, ROCK, SHAPES, written
+from tests.formats.test_nif import NAMES, TEXT, turtle
+from tests.helpers.dumps import dump, page_props, pages_in, wiki_page
+from tests.helpers.making import encode, page
 
 SCRATCH = Path(mkdtemp())
 WIKITEXT = (

@@ -20,9 +20,9 @@ import msgspec
 from cpsr.graph.measures import MEASURES
 from cpsr.methods import METHODS
 from cpsr.updates.messages import Alias, EntityUpdate, encode_update
-from cpsr_workers.demo.samples import DOCUMENTS
-from tests import kafka
-from tests.making import demo_pages, encode, names
+from cpsr_workers.commands.demo.samples import DOCUMENTS
+from tests.helpers import kafka
+from tests.helpers.making import demo_pages, encode, names
 
 REPOSITORY = Path(__file__).parents[1]
 # What a package index may need to be reached from here.

@@ -17,8 +17,8 @@ from typer import Typer
 from typer.main import get_command
 
 from cpsr_workers.commands import register
-from tests.kafka import free_port, wait_until
-from tests.making import encode, names
+from tests.helpers.kafka import free_port, wait_until
+from tests.helpers.making import encode, names
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 ALERTS = DEPLOY / "prometheus" / "alerts.yml"

@@ -8,9 +8,9 @@ import pytest
 from cpsr import Linker
 from cpsr.evaluation.scores import evaluate
 from cpsr.formats.gold import read_gold
-from tests import oracle
-from tests.kafka import Pipeline, header, wait_until
-from tests.making import book, cpsr, document, encode, titles
+from tests.helpers import oracle
+from tests.helpers.kafka import Pipeline, header, wait_until
+from tests.helpers.making import book, cpsr, document, encode, titles
 
 ACCURACY = {"aida": 0.74, "wiki": 0.55, "news": 0.535}
 

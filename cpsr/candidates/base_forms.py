@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpsr.kernels import Array, step
-from cpsr.names import ACRONYM, CAPITALISED, extend_key, key_of
+from cpsr.kernels.compiler import Array, inline_kernel
+from cpsr.text.names import ACRONYM, CAPITALISED, extend_key, key_of
 
 _SHORTEST_NAME = 5
 _KEEP = -1
@@ -20,7 +20,7 @@ _RULES = np.array(
 _PLURAL_COUNT = len(_PLURALS)
 
 
-@step
+@inline_kernel
 def base_form_key(name: Array, case: int) -> np.uint64:
     """The key of a folded name's base form, or 0 if it has none."""
     end = len(name) - 1

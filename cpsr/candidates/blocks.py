@@ -6,12 +6,12 @@ from cpsr.batch import BASE_FORM, CORE_NAME, OWN_NAME, Groups
 from cpsr.candidates.entries import Entries, senses_of
 from cpsr.kb.overlay import rows_under
 from cpsr.kb.records import AS_ACRONYM, SENSE, WHOLE_NAMES
-from cpsr.kernels import Array, kernel, step
-from cpsr.names import ACRONYM, CAPITALISED, LOWER_CASE, Names
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged
+from cpsr.text.names import ACRONYM, CAPITALISED, LOWER_CASE, Names
 
 
-@step
+@inline_kernel
 def _sources_of(senses: Array, entity: int) -> int:
     for sense in senses:
         if sense.entity == entity:
@@ -19,7 +19,7 @@ def _sources_of(senses: Array, entity: int) -> int:
     return 0
 
 
-@step
+@inline_kernel
 def _covers(block: np.record, cases: int, senses: Array) -> bool:
     """`Page` covers `page` and `PAGE`, but `Who` not the acronym `WHO`, nor `apple` `Apple`."""
     covered = int(block.cases)
@@ -75,7 +75,7 @@ def apply_blocks(
     )
 
 
-@step
+@inline_kernel
 def _is_blocked(blocked: Ragged, group: int, entity: int) -> bool:
     is_blocked = False
     for at in range(blocked.bounds[group], blocked.bounds[group + 1]):
@@ -83,7 +83,7 @@ def _is_blocked(blocked: Ragged, group: int, entity: int) -> bool:
     return is_blocked
 
 
-@step
+@inline_kernel
 def drop_blocked(candidates: Array, blocked: Ragged, group: int) -> int:
     """Move a group's allowed candidates to the front; return how many they are."""
     if blocked.bounds[group] == blocked.bounds[group + 1]:

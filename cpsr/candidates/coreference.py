@@ -7,9 +7,9 @@ from cpsr.candidates.dictionary import without_blocked
 from cpsr.candidates.longer_names import LongerNames
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array
-from cpsr.labels import PERSON, UNKNOWN
-from cpsr.ragged import Ragged, bounds_from_sizes, owners
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
+from cpsr.text.labels import PERSON, UNKNOWN
 
 
 def full_names(groups: Groups, longer: LongerNames, is_person: Array) -> Array:

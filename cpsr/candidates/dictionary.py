@@ -9,9 +9,9 @@ from cpsr.candidates.entries import Entries, links_of, named_senses, senses_of
 from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
-from cpsr.kernels import Array, kernel
-from cpsr.names import ACRONYM, Names
-from cpsr.ragged import Ragged, bounds_from_sizes
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes
+from cpsr.text.names import ACRONYM, Names
 
 
 def look_up(batch: Batch, groups: Groups, kb: KnowledgeBase, *, base_forms: bool) -> Entries:

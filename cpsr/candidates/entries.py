@@ -6,8 +6,8 @@ import numpy as np
 
 from cpsr.batch import CORE_NAME, OWN_NAME
 from cpsr.kb.records import AS_ACRONYM, AS_WORD
-from cpsr.kernels import Array, step, view
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
+from cpsr.kernels.ragged import Ragged
 
 
 class Entries(NamedTuple):
@@ -18,13 +18,13 @@ class Entries(NamedTuple):
     blocked: Ragged  # for each group, the entities that no route may give it
 
 
-@view
+@view_kernel
 def senses_of(entries: Entries, group: int, route: int) -> Array:
     number = entries.lists[group, route]
     return entries.senses.values[entries.senses.bounds[number] : entries.senses.bounds[number + 1]]
 
 
-@view
+@view_kernel
 def named_senses(entries: Entries, group: int) -> Array:
     """The senses of the group's own name or, if that is nothing's whole name, of its core."""
     senses = senses_of(entries, group, OWN_NAME)
@@ -32,11 +32,11 @@ def named_senses(entries: Entries, group: int) -> Array:
     return senses_of(entries, group, OWN_NAME if is_known else CORE_NAME)
 
 
-@step
+@inline_kernel
 def is_whole_name(sense: np.record) -> bool:
     return bool(sense.sources & (AS_ACRONYM | AS_WORD))
 
 
-@step
+@inline_kernel
 def links_of(sense: np.record) -> int:
     return int(sense.links[0] + sense.links[1] + sense.links[2])

@@ -27,9 +27,9 @@ from cpsr.candidates.similar_titles import (
 )
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, Arrays
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.names import ACRONYM
-from cpsr.ragged import Ragged, owners
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged, owners
+from cpsr.text.names import ACRONYM
 
 _PLACES_FOR_ONE_PART = 6
 _FROM_A_VARIANT = 4
@@ -61,7 +61,7 @@ def expanded_candidates(
     return gather(), has_longer_name
 
 
-@step
+@inline_kernel
 def _place(candidates: Array, first: int, end: int, entity: int, route: int) -> tuple[int, int]:
     """Find the entity among `candidates[first:end]`, or add it; return its place and the end."""
     at = first
@@ -73,7 +73,7 @@ def _place(candidates: Array, first: int, end: int, entity: int, route: int) -> 
     return at, max(end, at + 1)
 
 
-@step
+@inline_kernel
 def _begin(candidate: np.record, entity: int) -> None:
     candidate.entity = entity
     candidate.routes = candidate.sources = candidate.variant_sources = candidate.short_forms = 0
@@ -81,7 +81,7 @@ def _begin(candidate: np.record, entity: int) -> None:
     candidate.longer_share = candidate.cosine = 0
 
 
-@step
+@inline_kernel
 def _share_places(senses: Array, limit: int) -> tuple[slice, slice]:
     """Which senses of the whole name to take, and which titles that it is a part of.
 
@@ -94,7 +94,7 @@ def _share_places(senses: Array, limit: int) -> tuple[slice, slice]:
     return slice(0, min(whole, limit)), slice(whole, whole + parts)
 
 
-@step
+@inline_kernel
 def _is_word(senses: Array) -> bool:
     """Whether the name is often enough linked as a word, and not only as an acronym."""
     links = 0
@@ -105,7 +105,7 @@ def _is_word(senses: Array) -> bool:
     return False
 
 
-@step
+@inline_kernel
 def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Array) -> int:
     for sense in senses:
         # `us` is not `US`. The other way round it may be: headlines write `NICE`.
@@ -121,7 +121,7 @@ def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Ar
     return end
 
 
-@step
+@inline_kernel
 def _add_variant(
     candidates: Array, first: int, end: int, senses: Array, route: int, profiles: Array
 ) -> int:
@@ -134,7 +134,7 @@ def _add_variant(
     return end
 
 
-@step
+@inline_kernel
 def _add_longer(
     candidates: Array, first: int, end: int, senses: Array, form: int, profiles: Array
 ) -> int:
@@ -150,7 +150,7 @@ def _add_longer(
     return end
 
 
-@step
+@inline_kernel
 def _add_similar(
     candidates: Array, first: int, end: int, name: Array, limit: int, query: Query, kb: Arrays
 ) -> int:
@@ -163,7 +163,7 @@ def _add_similar(
     return end
 
 
-@step
+@inline_kernel
 def _is_known(candidates: Array) -> bool:
     """Whether the dictionary has the name as a whole, and not only as a part of titles."""
     for candidate in candidates:

@@ -4,9 +4,9 @@ import numpy as np
 
 from cpsr.batch import GROUP, Batch, Groups
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array, kernel, step
-from cpsr.labels import NOT_A_NAME, UNKNOWN
-from cpsr.names import ACRONYM, CAPITALISED
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.text.labels import NOT_A_NAME, UNKNOWN
+from cpsr.text.names import ACRONYM, CAPITALISED
 
 
 def group_by_name(batch: Batch) -> Groups:
@@ -21,7 +21,7 @@ def group_by_name_and_label(batch: Batch) -> Groups:
     return _group(batch.mention_bounds, names.keys, batch.label_kinds, names.cases, batch.pins)
 
 
-@step
+@inline_kernel
 def table_mask(entries: int) -> int:
     """One less than the size of a hash table that `entries` fill to at most half."""
     size = 8
@@ -30,7 +30,7 @@ def table_mask(entries: int) -> int:
     return size - 1
 
 
-@step
+@inline_kernel
 def needs_candidates(group: np.record) -> bool:
     return bool(group.pin == NO_ENTITY and group.label != NOT_A_NAME and group.mentions > 0)
 

@@ -8,9 +8,9 @@ from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
 from cpsr.candidates.entries import Entries, is_whole_name, named_senses
 from cpsr.candidates.groups import needs_candidates, table_mask
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array, kernel, step
-from cpsr.labels import NOT_A_NAME, PERSON, UNKNOWN
-from cpsr.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.text.labels import NOT_A_NAME, PERSON, UNKNOWN
+from cpsr.text.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
 
 _MOST_WORDS = 7
 _MOST_LONGER_NAMES = 4
@@ -27,7 +27,7 @@ class LongerNames(NamedTuple):
     forms: Array
 
 
-@step
+@inline_kernel
 def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
     words = -1
     for at in range(len(name)):
@@ -97,7 +97,7 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
     return longer
 
 
-@step
+@inline_kernel
 def _person_evidence(groups: Groups, g: int, entries: Entries, profiles: Array) -> int:
     """1 if the group is a person, -1 if it is something else, 0 if nothing tells."""
     group = groups.rows[g]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.documents import MAX_NAME_LENGTH
-from cpsr.grams import BANDS, GRAM_LENGTH, short_gram, write_bands, write_grams
 from cpsr.kb.overlay import rows_under
 from cpsr.kb.records import BUCKET_SIZE, Arrays
 from cpsr.kb.title_index import bucket_of, entity_in
-from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.text.ngrams import BANDS, GRAM_LENGTH, short_gram, write_bands, write_grams
 
 MOST_SIMILAR = 3
 _MIN_COSINE = 0.45
@@ -42,7 +42,7 @@ def new_query(added_titles: Array) -> Query:
     )
 
 
-@step
+@inline_kernel
 def _set_name(query: Query, name: Array) -> None:
     for gram in query.grams[: query.sizes[0]]:
         query.has_gram[short_gram(gram)] = 0
@@ -53,7 +53,7 @@ def _set_name(query: Query, name: Array) -> None:
     query.sizes[0], query.sizes[1] = count, distinct
 
 
-@step
+@inline_kernel
 def _shared_grams(query: Query, profile: np.record, title_grams: Array) -> int:
     shared = 0
     for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
@@ -61,7 +61,7 @@ def _shared_grams(query: Query, profile: np.record, title_grams: Array) -> int:
     return shared
 
 
-@step
+@inline_kernel
 def is_one_typo(name: Array, query: Query, profile: np.record, kb: Arrays) -> bool:
     """Whether one changed letter could explain the grams that differ. Another number is no typo."""
     for character in name:
@@ -73,7 +73,7 @@ def is_one_typo(name: Array, query: Query, profile: np.record, kb: Arrays) -> bo
     return bool(differing <= GRAM_LENGTH and abs(query.sizes[1] - profile.gram_count) <= 1)
 
 
-@step
+@inline_kernel
 def _propose(entities: Array, count: int, entity: int, profiles: Array) -> int:
     is_new = True
     for seen in entities[:count]:
@@ -83,7 +83,7 @@ def _propose(entities: Array, count: int, entity: int, profiles: Array) -> int:
     return count + is_new
 
 
-@step
+@inline_kernel
 def search_titles(name: Array, kb: Arrays, query: Query) -> int:
     """Put the nearest titles first in `query.entities`, best first; return how many there are.
 

@@ -6,15 +6,15 @@ from math import ceil
 import numpy as np
 from msgspec.structs import replace
 
-from cpsr.batch import Admitted, admit
+from cpsr.batch import PreparedDocument, prepare
 from cpsr.documents import MAX_MENTIONS, UNLISTED, Document, Mention
 from cpsr.errors import DocumentError
 from cpsr.formats.offsets import NOWHERE, unit_offsets
 from cpsr.kb.extras import extra
 from cpsr.kb.phrases import CERTAIN, find_phrases
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array, kernel
-from cpsr.ragged import code_points
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import code_points
 
 DEFAULT_MIN_LINK_PROBABILITY = 0.3
 
@@ -28,19 +28,19 @@ class Spotting(Enum):
     CONCEPTS_TOO = auto()  # the longest, also beside mentions that were sent; only those linked
 
 
-def admit_spotted(
+def prepare_spotted(
     document: Document, kb: KnowledgeBase, wanted: Spotting, min_link_probability: float
-) -> Admitted:
-    """As `admit`, but a document with a text and no list of mentions gets one."""
+) -> PreparedDocument:
+    """As `prepare`, but a document with a text and no list of mentions gets one."""
     text, is_listed = document.text, document.mentions is not UNLISTED
     if text is None or (is_listed and wanted is not Spotting.CONCEPTS_TOO):
-        return admit(document, kb)
+        return prepare(document, kb)
     characters, least = code_points([text]).values, ceil(min_link_probability * CERTAIN)
     table = extra(kb, "phrases")
     matches = find_phrases(characters, kb.arrays.folding, table, least, kb.added_phrases)
     spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
     if wanted is not Spotting.EVERY_MATCH:
-        sent = _sent_spans(admit(document, kb)) if is_listed else spans[:0]
+        sent = _sent_spans(prepare(document, kb)) if is_listed else spans[:0]
         spans = spans[_are_longest(np.concatenate([sent, spans]), len(text))[len(sent) :]]
     _take_last_points(spans, characters)
     if wanted is Spotting.NAMES_ONLY:
@@ -53,11 +53,11 @@ def admit_spotted(
     if document.offsets != "codepoints":
         spans = unit_offsets(text, document.offsets)[spans]
     mentions = [*document.mentions, *map(Mention, *spans.T.tolist(), names)]
-    return admit(replace(document, mentions=mentions), kb)._replace(spotted=len(names))
+    return prepare(replace(document, mentions=mentions), kb)._replace(spotted=len(names))
 
 
-def _sent_spans(admitted: Admitted) -> Array:
-    pairs = zip(admitted.spans.starts, admitted.spans.names, strict=True)
+def _sent_spans(prepared: PreparedDocument) -> Array:
+    pairs = zip(prepared.spans.starts, prepared.spans.names, strict=True)
     spans = [(start, start + len(name)) for start, name in pairs if start != NOWHERE]
     return np.array(spans, np.int64).reshape(-1, 2)
 

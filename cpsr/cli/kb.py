@@ -8,9 +8,9 @@ from typing import Annotated
 import msgspec
 from typer import Argument, BadParameter, Option, Typer
 
-from cpsr.batch import Batch, admit
-from cpsr.build.memory import DEFAULT_MEMORY
-from cpsr.build.sources.download import WIKIMEDIA, download_wiki
+from cpsr.batch import Batch, prepare
+from cpsr.builder.memory import DEFAULT_MEMORY
+from cpsr.builder.sources.download import WIKIMEDIA, download_wiki
 from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.cli import options
@@ -20,7 +20,7 @@ from cpsr.errors import CpsrError
 from cpsr.kb.manifest import Manifest, map_files, read_manifest, verify
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import MAX_CANDIDATES
-from cpsr.tally import Tally
+from cpsr.stats import LinkingStats
 
 app = Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
 
@@ -65,8 +65,8 @@ def build(
 ) -> None:
     """Build a KB. It appears in one step, and an interrupted build resumes."""
     # Imported here, so that the other commands do not wait for DuckDB and Arrow.
-    from cpsr.build.pipeline import build_kb, check_options
-    from cpsr.build.sources.finding import find_sources
+    from cpsr.builder.pipeline import build_kb, check_options
+    from cpsr.builder.sources.finding import find_sources
 
     if not sources and not wiki:
         raise CpsrError("name some source files, or a wiki with --wiki")
@@ -111,7 +111,7 @@ def info(
 def lookup(name: Annotated[str, Argument(help="A name, as in a text.")], kb: options.KB) -> None:
     """List the entities that a name can mean, most linked first."""
     opened = KnowledgeBase(kb)
-    batch = Batch([admit(Document([Mention(text=name)]), opened)], opened, Tally())
+    batch = Batch([prepare(Document([Mention(text=name)]), opened)], opened, LinkingStats())
     candidates = plain_candidates(batch, group_by_name(batch), opened, MAX_CANDIDATES).values
     if not len(candidates):
         raise CpsrError(f"the KB has no entity by the name {name!r}")

@@ -13,7 +13,7 @@ from cpsr.formats import nif
 from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import read_whole
 from cpsr.formats.messages import JSON
-from cpsr.runtime import tune_process
+from cpsr.kernels.process import tune_process
 
 
 @options.with_groups

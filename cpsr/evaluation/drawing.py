@@ -5,7 +5,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 
 _MOST_NODES = 120
 _MOST_EDGES = 1_500

@@ -10,11 +10,11 @@ from cpsr.batch import REFUSED, Batch, Scores
 from cpsr.documents import Document, Entity, Result
 from cpsr.errors import CpsrError
 from cpsr.graph.partition import NOT_CHOSEN
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import owners
 from cpsr.linker import Linker
-from cpsr.ragged import owners
 from cpsr.results import annotate
-from cpsr.tally import Tally
+from cpsr.stats import LinkingStats
 
 MAX_MENTIONS = 500
 
@@ -55,10 +55,10 @@ class Explanation:
 
 
 def explain(linker: Linker, document: Document) -> Explanation:
-    admitted = linker.admit(document)
-    if len(admitted.spans.names) > MAX_MENTIONS:
+    prepared = linker.prepare(document)
+    if len(prepared.spans.names) > MAX_MENTIONS:
         raise CpsrError(f"only a document of up to {MAX_MENTIONS} mentions can be explained")
-    batch = Batch([admitted], linker.kb, Tally())
+    batch = Batch([prepared], linker.kb, LinkingStats())
     scores = linker.method.score(batch, linker.resources)
     workings = linker.method.workings(batch, linker.resources)
     # Unlike a result, the page also shows the spots that were left out.
@@ -87,7 +87,7 @@ def explain(linker: Linker, document: Document) -> Explanation:
             graph.add_node(member.number, **_attributes(member, groups[member.group]))
         for one, other in zip(*np.nonzero(np.triu(weights)), strict=True):
             graph.add_edge(int(nodes[one]), int(nodes[other]), weight=float(weights[one, other]))
-    return Explanation(document, admitted.spans.starts, result, groups, iterations, graph)
+    return Explanation(document, prepared.spans.starts, result, groups, iterations, graph)
 
 
 def _candidates(

@@ -11,9 +11,9 @@ from cpsr.errors import CpsrError
 from cpsr.formats.gold import GoldDocument
 from cpsr.gold import GOLD_NIL, GOLD_NOT_IN_KB, gold_batches, gold_entities
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import bounds_of, owners
 from cpsr.linker import Linker
-from cpsr.ragged import bounds_of, owners
 from cpsr.results import GRADES, decide, outcome_vias
 
 _CALIBRATION_BINS = 10

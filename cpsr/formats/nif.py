@@ -12,7 +12,7 @@ from cpsr.errors import CpsrError, DocumentError
 from cpsr.formats.lines import format_suffix, read_whole
 from cpsr.formats.units import with_settled_unit
 from cpsr.formats.uris import entity_uris, nil_uri, title_or_qid
-from cpsr.labels import UNKNOWN, label_kind
+from cpsr.text.labels import UNKNOWN, label_kind
 
 if TYPE_CHECKING:
     from rdflib import Graph

@@ -17,7 +17,7 @@ from cpsr.documents import (
     OffsetUnit,
 )
 from cpsr.errors import Cause, DocumentError
-from cpsr.ragged import bounds_from_sizes, code_points
+from cpsr.kernels.ragged import bounds_from_sizes, code_points
 
 NOWHERE = -1
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.kernels import Array, kernel, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 # Weights this close are equal: their sums differ only by the order of addition.
 TIE = 1e-10
@@ -60,7 +60,7 @@ def new_search(groups: Array, budget: int) -> Search:
     )
 
 
-@step
+@inline_kernel
 def offer(graph: Graph, search: Search, size: int, weight: float) -> None:
     """Keep `search.path[:size]` if it is heavier; on a tie, more linked; then, earlier."""
     best, ordered = search.best[0], search.ordered
@@ -88,7 +88,7 @@ def offer(graph: Graph, search: Search, size: int, weight: float) -> None:
         search.clique[i] = ordered[i]
 
 
-@step
+@inline_kernel
 def _set_potentials(weights: Array, nodes: Array) -> None:
     """The rows of the other nodes are the outer loop, so that no step waits for the last."""
     for one in nodes:
@@ -104,7 +104,7 @@ def _set_potentials(weights: Array, nodes: Array) -> None:
                 one.heaviest = 0.0
 
 
-@step
+@inline_kernel
 def _bound(nodes: Array) -> tuple[float, int]:
     """The most that these open nodes can add, and the place of the most promising one."""
     total = highest = 0.0
@@ -120,7 +120,7 @@ def _bound(nodes: Array) -> tuple[float, int]:
     return total + highest, top
 
 
-@step
+@inline_kernel
 def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
     """Take `nodes[top]` out, and write its neighbours to `below`; return how many they are."""
     row, count = weights[nodes[top].node], 0
@@ -135,7 +135,7 @@ def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
     return count
 
 
-@step
+@inline_kernel
 def heaviest_clique(graph: Graph, nodes: Array, search: Search) -> bool:
     """Put the heaviest clique among `nodes` in `search`; return whether that is proven.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.kb.extras import links_from, target_of
-from cpsr.kernels import Array, kernel, step
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged
 
 OPEN, LEFT_OUT = -1, -2
 # What set the chosen candidate apart.
@@ -62,7 +62,7 @@ def choose_collectively(
     return choices
 
 
-@step
+@inline_kernel
 def _room(entities: Ragged, first: int, end: int, links: Ragged) -> int:
     room = 0
     for group in range(first, end):
@@ -73,7 +73,7 @@ def _room(entities: Ragged, first: int, end: int, links: Ragged) -> int:
     return room
 
 
-@step
+@inline_kernel
 def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
     number, count = settled.sizes[0], settled.sizes[1]
     for member in settled.members[:number]:
@@ -89,7 +89,7 @@ def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
     settled.sizes[0], settled.sizes[1] = number + 1, count
 
 
-@step
+@inline_kernel
 def _count_links_to(settled: _Settled, target: int) -> int:
     """How many members link to the target. Each of them gets one more in `shared`."""
     count, at = 0, settled.latest[target & (len(settled.latest) - 1)]
@@ -100,7 +100,7 @@ def _count_links_to(settled: _Settled, target: int) -> int:
     return count
 
 
-@step
+@inline_kernel
 def _coherence(settled: _Settled, own: Array) -> float:
     """Equations 2 and 4: the mean Jaccard similarity of out-links with the members."""
     members = settled.members[: settled.sizes[0]]
@@ -115,7 +115,7 @@ def _coherence(settled: _Settled, own: Array) -> float:
     return total / max(len(members), 1)
 
 
-@step
+@inline_kernel
 def _choose(
     group: int, entities: Ragged, chances: Array, settled: _Settled, links: Ragged, out: Choices
 ) -> None:

@@ -8,7 +8,7 @@ from cpsr.graph.cliques import Graph
 from cpsr.graph.partition import Partition, partition
 from cpsr.graph.relatedness import find_edges, weight_matrix
 from cpsr.kb.records import Arrays
-from cpsr.kernels import Array, kernel, prefetch
+from cpsr.kernels.compiler import Array, kernel, prefetch
 
 BUDGET = 2_000_000
 # Lighter edges hardly change a clique, and they make the graph dense and the search slow.

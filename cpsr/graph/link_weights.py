@@ -3,8 +3,8 @@
 import numpy as np
 
 from cpsr.kb.extras import links_from, repeats_of, target_of
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged
 
 # In full, level 2 would read a hundred pages of a hundred links for each candidate.
 PAGES_FOLLOWED = 32
@@ -22,7 +22,7 @@ def link_weights(entities: Array, document_bounds: Array, links: Ragged) -> tupl
     return first, second
 
 
-@step
+@inline_kernel
 def _weigh(
     entities: Array, links: Ragged, is_candidate: Array, first: Array, second: Array
 ) -> None:
@@ -43,7 +43,7 @@ def _weigh(
             is_candidate[entity >> 3] = 0
 
 
-@step
+@inline_kernel
 def _links_to_candidates(links: Array, is_candidate: Array) -> int:
     total = 0
     for link in links:

@@ -1,12 +1,12 @@
 """Improving a clique when there is no budget left to prove the best one."""
 
 from cpsr.graph.cliques import TIE, Graph, Search, offer
-from cpsr.kernels import Array, step
+from cpsr.kernels.compiler import Array, inline_kernel
 
 _MOST_ROUNDS = 8
 
 
-@step
+@inline_kernel
 def improve_clique(graph: Graph, nodes: Array, search: Search) -> None:
     """Swap a node in, and out go the members that it is not joined to, while that gains weight."""
     best, weights = search.best[0], graph.weights

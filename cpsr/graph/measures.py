@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 
 
 def jaccard(edges: Array, counts: Array, pages: int) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpsr.graph.cliques import Graph, heaviest_clique, new_search
 from cpsr.graph.local_search import improve_clique
-from cpsr.kernels import Array, kernel, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 NOT_CHOSEN = -1
 
@@ -42,7 +42,7 @@ def partition(original: Graph, budget: int) -> Partition:
     return Partition(chosen_in, clique_weights[:iterations], exact)
 
 
-@step
+@inline_kernel
 def _keep_joined(weights: Array, nodes: Array) -> int:
     """Move the nodes that still have an edge to the front; return their count."""
     count = 0
@@ -57,7 +57,7 @@ def _keep_joined(weights: Array, nodes: Array) -> int:
     return count
 
 
-@step
+@inline_kernel
 def _merge(graph: Graph, nodes: Array, clique: Array) -> int:
     """The clique becomes its first node, and the rest of its groups go; return the new count."""
     merged, weights = clique[0], graph.weights

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.kb.records import Arrays
-from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 
 EDGE = np.dtype([("one", "u4"), ("other", "u4"), ("shared", "f8"), ("jaccard", "f8")])
 # An in-link of a node, and the entry before it whose page has the same hash; entry 0 is none.
@@ -77,7 +77,7 @@ def _count_overlaps(lists: _Lists, linking_pages: int) -> Array:
     return overlaps.counts
 
 
-@step
+@inline_kernel
 def _chain_pages(lists: _Lists, overlaps: _Overlaps, walkers: Array) -> int:
     """Chain the entries of each page. Those with an earlier one become walkers; return how many."""
     latest, mask = overlaps.latest, np.uint32(len(overlaps.latest) - 1)
@@ -94,7 +94,7 @@ def _chain_pages(lists: _Lists, overlaps: _Overlaps, walkers: Array) -> int:
     return int(count)
 
 
-@step
+@inline_kernel
 def _walk_chains(overlaps: _Overlaps, walkers: Array) -> None:
     """All walkers take one step a round, so that no branch depends on a chain's length."""
     count = np.uint64(len(walkers))
@@ -130,7 +130,7 @@ def _count_hub_overlaps(lists: _Lists, entities: Array, kb: Arrays, overlaps: Ar
                 overlaps[max(node, int(hub)), min(node, int(hub))] = seen[entities[hub]]
 
 
-@step
+@inline_kernel
 def _count_hubs_of(pages: Array, page_hubs: Array, bounds: Array, seen: Array) -> None:
     # A live update's page is not in the table.
     while len(pages) and pages[-1] >= len(bounds) - 1:

@@ -7,7 +7,7 @@ from cpsr.graph.likely_graph import Linked, Nodes, link_section
 from cpsr.graph.partition import NOT_CHOSEN
 from cpsr.kb.records import Arrays
 from cpsr.kb.topics import topic_cosine
-from cpsr.kernels import Array, kernel, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 # Groups are numbered by their first mentions, so those this close in number stand together.
 _NEIGHBOURS = 2
@@ -34,7 +34,7 @@ def clique_support(
     return support, iterations, exact
 
 
-@step
+@inline_kernel
 def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
     for i, edge in enumerate(linked.edges):
         relatedness = linked.relatedness[i]
@@ -54,7 +54,7 @@ def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.cited_with += np.float32(edge.shared / (linked.in_links[other] + 1)) * probability
 
 
-@step
+@inline_kernel
 def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
     """Names that stand together, as in a list or a table, tend to mean things of one kind.
 
@@ -81,14 +81,14 @@ def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
                 row.neighbour_types += probability * np.float32(same_type) * np.float32(255**-2)
 
 
-@step
+@inline_kernel
 def _last_word(profile: np.record) -> int:
     """Such as `Club` or `Tasmania`; 0 for a title of one word."""
     words = profile.name_words + profile.qualifier_words
     return int(profile.stems[words - 1]) if words > 1 else 0
 
 
-@step
+@inline_kernel
 def _group_end(nodes: Nodes, first: int) -> int:
     end = first + 1
     while end < len(nodes.groups) and nodes.groups[end] == nodes.groups[first]:
@@ -96,7 +96,7 @@ def _group_end(nodes: Nodes, first: int) -> int:
     return end
 
 
-@step
+@inline_kernel
 def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
     """Turn the sums into features of a similar scale, and add what depends on the whole group."""
     chosen_in = linked.cliques.chosen_in

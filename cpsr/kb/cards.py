@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged
 
 _ARRAY_32, _STR_8, _STR_16 = 0xDD, 0xD9, 0xDA
 _ARRAY_HEADER = 5
@@ -12,7 +12,7 @@ _BEFORE_TITLE = len(b"\x83\xa5title")
 _AHEAD = 8
 
 
-@step
+@inline_kernel
 def _string_size(encoded: Array, at: int) -> int:
     """The bytes that the MessagePack string at `at` takes, with its header."""
     if encoded[at] == _STR_16:
@@ -31,7 +31,7 @@ def join_cards(cards: Ragged, numbers: Array, titles_only: bool) -> Array:
     return joined[: _copy_cards(cards.values, starts, ends, titles_only, joined)]
 
 
-@step
+@inline_kernel
 def _copy_cards(cards: Array, starts: Array, ends: Array, titles_only: bool, out: Array) -> int:
     at = _ARRAY_HEADER
     for i in range(len(starts)):

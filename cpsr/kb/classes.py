@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.kernels import Array
-from cpsr.names import normalise
-from cpsr.ragged import code_points
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import code_points
+from cpsr.text.names import normalise
 
 
 def class_keys(types: Sequence[str], folding: Array) -> Array:

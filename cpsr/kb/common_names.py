@@ -6,14 +6,14 @@ A RocksDB read costs ten times a probe here, and a few names make up most mentio
 import numpy as np
 
 from cpsr.kb.records import SENSE, Arrays
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged
 
 _AHEAD = 8
 _SENSES_A_CACHE_LINE = 3
 
 
-@step
+@inline_kernel
 def slot_of_name(table: Array, key: np.uint64) -> int:
     """The slot that holds a key, or else an empty one, whose `senses` is 0."""
     slot = _first_slot(table, key)
@@ -22,7 +22,7 @@ def slot_of_name(table: Array, key: np.uint64) -> int:
     return slot
 
 
-@step
+@inline_kernel
 def _first_slot(table: Array, key: np.uint64) -> int:
     return int(np.int64(key) & (len(table) - 1))
 
@@ -60,7 +60,7 @@ def merge_senses(kb: Arrays, found: Array, rare: Ragged) -> Ragged:
     return Ragged(senses, bounds)
 
 
-@step
+@inline_kernel
 def _copy(source: Array, start: int, count: int, out: Array, at: int) -> int:
     for offset, sense in enumerate(source[start : start + count]):
         out[at + offset] = sense

@@ -4,8 +4,8 @@ import numpy as np
 
 from cpsr.errors import CpsrError
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array, step, view
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
+from cpsr.kernels.ragged import Ragged
 
 # Each array that a method can need, with the name of the build stage that writes it.
 STAGES = {
@@ -42,17 +42,17 @@ def out_links(kb: KnowledgeBase) -> Ragged:
     return Ragged(extra(kb, "out_links"), extra(kb, "out_link_bounds"))
 
 
-@view
+@view_kernel
 def links_from(links: Ragged, entity: int) -> Array:
     last = len(links.bounds) - 1
     return links.values[links.bounds[min(entity, last)] : links.bounds[min(entity + 1, last)]]
 
 
-@step
+@inline_kernel
 def target_of(link: np.uint32) -> int:
     return int(np.int64(link) & (1 << TARGET_BITS) - 1)
 
 
-@step
+@inline_kernel
 def repeats_of(link: np.uint32) -> int:
     return int(MOST_REPEATS - (np.int64(link) >> TARGET_BITS))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpsr.kernels import Array, step, view
+from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
 
 # Sorted by key, then rank. A rank stands in for the entity's number, which depends on history.
 ROW = np.dtype(
@@ -11,7 +11,7 @@ ROW = np.dtype(
 NO_ROWS = np.empty(0, ROW)
 
 
-@step
+@inline_kernel
 def _count_below(rows: Array, key: np.uint64) -> int:
     first, size = 0, len(rows)
     while size > 0:
@@ -21,7 +21,7 @@ def _count_below(rows: Array, key: np.uint64) -> int:
     return first
 
 
-@view
+@view_kernel
 def rows_under(rows: Array, key: np.uint64) -> Array:
     first = end = _count_below(rows, key)
     if first < len(rows) and rows[first].key == key:

@@ -14,9 +14,9 @@ import numpy as np
 from cpsr.documents import MAX_NAME_LENGTH
 from cpsr.formats.offsets import UNSPACED
 from cpsr.kb.overlay import NO_ROWS, rows_under
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.names import FOLDED, IS_UPPER, LETTER, SPACE, scramble
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged
+from cpsr.text.names import FOLDED, IS_UPPER, LETTER, SPACE, scramble
 
 # The last two bits of a key: `red army`, `Red army`, `Red Army`, `RED ARMY`.
 _LOWER, _SENTENCE, _TITLE, _UPPER = range(4)
@@ -74,13 +74,13 @@ def character_kinds() -> Array:
     return kinds
 
 
-@step
+@inline_kernel
 def _add_folded(token: np.record, folded: int) -> None:
     token.hash = token.hash * _BASE + np.uint64(folded)
     token.scale *= _BASE
 
 
-@step
+@inline_kernel
 def _add_letter(token: np.record, character: int, folding: Array) -> None:
     if character >= len(folding):
         _add_folded(token, character)
@@ -93,7 +93,7 @@ def _add_letter(token: np.record, character: int, folding: Array) -> None:
     token.cases |= _HAS_UPPER if folding[character, IS_UPPER] else _HAS_LOWER * is_letter
 
 
-@step
+@inline_kernel
 def _tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
     count, gap, line_ends = 0, _WALL, 0
     for at, character in enumerate(text):
@@ -116,7 +116,7 @@ def _tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
     return count
 
 
-@step
+@inline_kernel
 def _write_keys(tokens: Array, first: int, keys: Array) -> int:
     """The key of each phrase that starts at a token, shortest first; return how many."""
     total, weight, cases = np.uint64(0), 0, 0
@@ -151,17 +151,17 @@ def _phrase_keys(names: Ragged, folding: Array, kinds: Array) -> Array:
     return found
 
 
-@step
+@inline_kernel
 def check_of(key: np.uint64) -> np.uint32:
     return np.uint32(key | np.uint64(CASES - 1))
 
 
-@step
+@inline_kernel
 def _first_slot(table: Array, key: np.uint64) -> int:
     return int(np.int64((key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)))
 
 
-@step
+@inline_kernel
 def slot_of_phrase(table: Array, key: np.uint64) -> int:
     """The slot that holds a key, or else an empty one, whose `check` is 0."""
     slot = _first_slot(table, key)
@@ -192,7 +192,7 @@ def _find_phrases(text: Array, folding: Array, kinds: Array, wanted: _Wanted) ->
     return matches[:count]
 
 
-@step
+@inline_kernel
 def _match(
     tokens: Array, first: int, keys: Array, wanted: _Wanted, matches: Array, count: int
 ) -> tuple[int, int]:

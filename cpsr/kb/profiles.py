@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.grams import BANDS, short_gram, write_bands, write_grams
 from cpsr.kb.records import TITLE_WORDS, TOPIC_SIZE
 from cpsr.kb.titles import split_title
 from cpsr.kb.topics import add_topics, slot_of, word_rows, write_direction
-from cpsr.kernels import Array, kernel, step
-from cpsr.names import normalise, split_words
-from cpsr.ragged import Ragged, code_points
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged, code_points
+from cpsr.text.names import normalise, split_words
+from cpsr.text.ngrams import BANDS, short_gram, write_bands, write_grams
 
 MOST_GRAMS = 255
 LINKS_AN_OPENING_IS_WORTH = 3
@@ -72,7 +72,7 @@ def _grams_and_bands(names: Ragged) -> tuple[Ragged, Array]:
     return Ragged(short[: bounds[count]], bounds), bands[:, :BANDS]
 
 
-@step
+@inline_kernel
 def add_passage(
     words: Array, word_topics: Array, weight: int, scratch: Array, total: Array
 ) -> None:

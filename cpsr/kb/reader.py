@@ -18,8 +18,8 @@ from cpsr.kb.manifest import VERSIONS, Content, damaged, map_files, read_manifes
 from cpsr.kb.overlay import NO_ROWS
 from cpsr.kb.records import SENSE, Arrays, EntityRecord
 from cpsr.kb.rocks import ROCKS_FOLDER, open_tables
-from cpsr.kernels import Array
-from cpsr.ragged import Ragged, bounds_of
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged, bounds_of
 
 _decode_bin = msgspec.msgpack.Decoder(bytes).decode
 _decode_record = msgspec.msgpack.Decoder(EntityRecord).decode

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from cpsr.kernels import Array
-from cpsr.labels import TYPE_COUNT
-from cpsr.names import CASE_COUNT
+from cpsr.kernels.compiler import Array
+from cpsr.text.labels import TYPE_COUNT
+from cpsr.text.names import CASE_COUNT
 
 NO_ENTITY = -1
 MAX_CANDIDATES = 500
@@ -72,7 +72,7 @@ WORD = np.dtype([("stem", "<u4"), ("row", "<u4")])
 class Arrays(NamedTuple):
     """The memory-mapped arrays, one `.npy` file each."""
 
-    folding: Array  # see cpsr.names
+    folding: Array  # see cpsr.text.names
     common_names: Array  # COMMON_NAME, an open-addressing table by key
     common_senses: Array
     profiles: Array  # PROFILE by entity

@@ -6,18 +6,18 @@ in the bucket apart. Zero is an empty place.
 
 import numpy as np
 
-from cpsr.kernels import Array, step
+from cpsr.kernels.compiler import Array, inline_kernel
 
 _CHECK_BITS = 5
 _CHECK_MASK = (1 << _CHECK_BITS) - 1
 
 
-@step
+@inline_kernel
 def bucket_of(buckets: Array, band: np.uint32) -> int:
     return int((np.uint64(band) * np.uint64(len(buckets))) >> np.uint64(32))
 
 
-@step
+@inline_kernel
 def add_to_bucket(buckets: Array, band: np.uint32, entity: int) -> None:
     """A full bucket keeps what it has: entities are added from the most linked down."""
     bucket = buckets[bucket_of(buckets, band)]
@@ -27,7 +27,7 @@ def add_to_bucket(buckets: Array, band: np.uint32, entity: int) -> None:
             return
 
 
-@step
+@inline_kernel
 def entity_in(entry: np.uint32, band: np.uint32) -> int:
     """The entry's entity if it may have this band, else a negative number."""
     return int(entry >> _CHECK_BITS) - 1 if (entry ^ band) & _CHECK_MASK == 0 else -1

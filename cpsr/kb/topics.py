@@ -3,13 +3,13 @@
 import numpy as np
 
 from cpsr.kb.records import TOPIC_SIZE
-from cpsr.kernels import Array, kernel, prefetch, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 
 UNIT = 127
 _AHEAD = 24
 
 
-@step
+@inline_kernel
 def slot_of(vocabulary: Array, stem: np.uint32) -> int:
     """The slot that holds a stem, or else an empty one, whose row is 0."""
     slot = _first_slot(vocabulary, stem)
@@ -18,7 +18,7 @@ def slot_of(vocabulary: Array, stem: np.uint32) -> int:
     return slot
 
 
-@step
+@inline_kernel
 def _first_slot(vocabulary: Array, stem: np.uint32) -> int:
     return int(stem >> 12) & (len(vocabulary) - 1)
 
@@ -32,7 +32,7 @@ def word_rows(vocabulary: Array, stems: Array) -> Array:
     return rows
 
 
-@step
+@inline_kernel
 def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
     """Add the words' vectors to `total`. Integers, so the order does not matter."""
     for i in range(len(rows)):
@@ -42,7 +42,7 @@ def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
             total[axis] += vector[axis]
 
 
-@step
+@inline_kernel
 def write_direction(total: Array, out: Array) -> None:
     """Scale `total` to length UNIT, as int8. Zero stays zero."""
     squares = np.int64(0)
@@ -53,7 +53,7 @@ def write_direction(total: Array, out: Array) -> None:
         out[axis] = np.int32(np.rint(np.float32(total[axis]) * scale))
 
 
-@step
+@inline_kernel
 def topic_cosine(first: Array, second: Array) -> np.float32:
     product = np.int32(0)
     for axis in range(TOPIC_SIZE):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cpsr.kb.titles import split_title
-from cpsr.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT, UNKNOWN, label_kind
+from cpsr.text.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT, UNKNOWN, label_kind
 
 _NOUNS = {
     PERSON: "actor actress architect artist athlete author bishop boxer businessman coach composer"

@@ -8,7 +8,7 @@ from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.kb.extras import extra, of_entities
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 from cpsr.methods.method import Method, Resources, scores_without_graph
 from cpsr.scoring.shares import shares
 

@@ -16,7 +16,7 @@ from cpsr.scoring.shares import leaders
 def _score(batch: Batch, resources: Resources) -> Scores:
     groups = group_by_name(batch)
     candidates = plain_candidates(batch, groups, resources.kb, max(resources.max_candidates, 2))
-    batch.tally.lap("candidates")
+    batch.stats.lap("candidates")
 
     # Section 3.1: a title counts as one more link to its page.
     is_title = candidates.values["sources"] & (TITLE | REDIRECT) > 0

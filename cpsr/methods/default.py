@@ -15,9 +15,9 @@ from cpsr.graph.likely_graph import Nodes, link_section
 from cpsr.graph.support import clique_support
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged, owners
 from cpsr.methods.method import Method, Resources, Section, Workings
-from cpsr.ragged import Ragged, owners
 from cpsr.scoring.features import FINAL_FEATURES, as_matrix
 from cpsr.scoring.final import final_features, likely_candidates
 from cpsr.scoring.local import local_features
@@ -44,7 +44,7 @@ class Supported(NamedTuple):
 def describe(batch: Batch, kb: KnowledgeBase, max_candidates: int) -> Described:
     groups = group_by_name_and_label(batch)
     candidates, has_longer_name = expanded_candidates(batch, groups, kb, max_candidates)
-    batch.tally.lap("candidates")
+    batch.stats.lap("candidates")
     sections = split_into_sections(groups.bounds, np.arange(len(groups.rows) + 1), SECTION_GROUPS)
     features = local_features(
         groups.rows,
@@ -81,9 +81,9 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     kb, model = resources.kb, resources.model
     described = describe(batch, kb, resources.max_candidates)
     kept, nodes = choose_nodes(described, model.local)
-    batch.tally.lap("local_score")
+    batch.stats.lap("local_score")
     supported = find_support(described, kept, nodes, kb)
-    batch.tally.lap("cliques")
+    batch.stats.lap("cliques")
     confidences = np.zeros(len(described.features))
     confidences[kept.values] = probabilities(run(model.final, supported.features), kept.bounds)
     steps = np.ones(len(described.groups.rows), np.uint8)

@@ -13,13 +13,13 @@ from cpsr.candidates.spotting import Spotting
 from cpsr.graph.direct_score import LEFT_OUT, OPEN, choose_collectively
 from cpsr.kb.extras import out_links
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array
-from cpsr.labels import PERSON, UNKNOWN
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
 from cpsr.methods.method import Method, Resources, Workings, scores_without_graph
-from cpsr.ragged import Ragged
 from cpsr.scoring.generative import posteriors
 from cpsr.scoring.shares import leaders
 from cpsr.scoring.surroundings import similarities, surrounding_topics, surroundings
+from cpsr.text.labels import PERSON, UNKNOWN
 
 # Spotlight at confidence 0.5 answers a name if its best sense leads the next by this much.
 _MARGIN = 0.5
@@ -36,7 +36,7 @@ def _link(batch: Batch, resources: Resources, *, concepts: bool) -> tuple[Scores
     kb, groups = resources.kb, group_by_name_and_label(batch)
     candidates = plain_candidates(batch, groups, kb, resources.max_candidates)
     is_concept = _find_concepts(batch, groups) if concepts else np.zeros(len(groups.rows), bool)
-    batch.tally.lap("candidates")
+    batch.stats.lap("candidates")
 
     # Section 3.1: the anchors, M_D. A pin is its group's only candidate, and so is one of them.
     topics = surrounding_topics(surroundings(batch, groups), kb.arrays)
@@ -79,7 +79,7 @@ def _link(batch: Batch, resources: Resources, *, concepts: bool) -> tuple[Scores
 def _find_concepts(batch: Batch, groups: Groups) -> Array:
     """Spots that the sender's NER did not mark, and unlabelled mentions in lower case."""
     is_concept = np.array([surface.islower() for surface in batch.surfaces], bool)
-    for end, each in zip(batch.mention_bounds[1:], batch.admitted, strict=True):
+    for end, each in zip(batch.mention_bounds[1:], batch.prepared, strict=True):
         if each.spotted < len(each.spans.names):
             is_concept[end - each.spotted : end] = True
     is_bare = (groups.rows["label"] == UNKNOWN) & (groups.rows["pin"] == NO_ENTITY)

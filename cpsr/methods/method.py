@@ -10,8 +10,8 @@ from cpsr.batch import Batch, Groups, Scores
 from cpsr.candidates.spotting import Spotting
 from cpsr.graph.partition import Partition
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
 from cpsr.scoring.cues import Cues
 from cpsr.scoring.model import Model
 

@@ -13,9 +13,9 @@ from cpsr.graph.measures import MEASURES
 from cpsr.graph.partition import NOT_CHOSEN, partition
 from cpsr.graph.relatedness import find_edges, weight_matrix
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
 from cpsr.methods.method import Method, Resources, Section, Workings
-from cpsr.ragged import Ragged, bounds_from_sizes, owners
 from cpsr.scoring.cosine import cosines
 
 # A larger graph is cut into sections, since its weights grow with the square of its nodes.
@@ -26,7 +26,7 @@ BUDGET = 30_000_000
 def _score(batch: Batch, resources: Resources) -> Scores:
     groups, candidates = _candidates(batch, resources)
     group_of = owners(candidates.bounds)
-    batch.tally.lap("candidates")
+    batch.stats.lap("candidates")
 
     sections = split_into_sections(groups.bounds, candidates.bounds, MAX_NODES)
     chosen = np.zeros(len(group_of))
@@ -36,7 +36,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
         chosen[nodes] = cliques.chosen_in != NOT_CHOSEN
         iterations[document] += len(cliques.clique_weights)
         exact[document] &= cliques.exact
-    batch.tally.lap("cliques")
+    batch.stats.lap("cliques")
 
     left_over = np.bincount(group_of, chosen, len(groups.rows)) == 0
     undecided = left_over & (np.diff(candidates.bounds) > 1)

@@ -8,9 +8,9 @@ from cpsr.candidates.groups import group_by_name
 from cpsr.graph.link_weights import link_weights
 from cpsr.kb.extras import extra, of_entities, out_links
 from cpsr.kb.records import WHOLE_NAMES
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
 from cpsr.methods.method import Method, Resources, Workings, scores_without_graph
-from cpsr.ragged import Ragged
 from cpsr.scoring.cues import type_evidence
 from cpsr.scoring.shares import shares
 from cpsr.scoring.surroundings import similarities, surrounding_topics, surroundings
@@ -34,7 +34,7 @@ def _weigh(batch: Batch, resources: Resources) -> tuple[Groups, Ragged, _Weights
     kb, groups = resources.kb, group_by_name(batch)
     candidates = plain_candidates(batch, groups, kb, resources.max_candidates, sources=WHOLE_NAMES)
     entities = candidates.values["entity"].copy()
-    batch.tally.lap("candidates")
+    batch.stats.lap("candidates")
 
     assert resources.cues is not None
     around = surroundings(batch, groups)

@@ -7,8 +7,8 @@ import numpy as np
 from cpsr.batch import Text
 from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
-from cpsr.kernels import Array, kernel, step
-from cpsr.names import word_span
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.text.names import word_span
 
 _NEAR_WORDS = 6
 # Where a word was seen: bits in a table by the top 16 bits of its stem.
@@ -51,33 +51,33 @@ def new_context(text: Text, kb: Arrays) -> Context:
     )
 
 
-@step
+@inline_kernel
 def mention_words(text: Text, document: int, mention: int) -> tuple[int, int]:
     start = text.bounds[document] + text.mention_starts[mention]
     length = text.mention_lengths[mention + 1] - text.mention_lengths[mention]
     return word_span(text.words, document, start, start + length)
 
 
-@step
+@inline_kernel
 def _mark(seen: Array, stems: Array, place: int) -> None:
     for stem in stems:
         seen[stem >> 16] |= place
 
 
-@step
+@inline_kernel
 def _unmark(seen: Array, stems: Array, place: int) -> None:
     for stem in stems:
         seen[stem >> 16] &= ~place
 
 
-@step
+@inline_kernel
 def _spans(text: Text, passage: Passage) -> tuple[slice, slice]:
     bounds = text.mention_stems.bounds
     names = slice(bounds[passage.first_mention], bounds[passage.end_mention])
     return slice(passage.first_word, passage.end_word), names
 
 
-@step
+@inline_kernel
 def enter(context: Context, passage: Passage, word_topics: Array) -> None:
     """Read a passage. Names count on top of the text, since they say the most about its topic."""
     words, names = _spans(context.text, passage)
@@ -90,14 +90,14 @@ def enter(context: Context, passage: Passage, word_topics: Array) -> None:
         add_topics(word_topics, context.name_rows[names], context.section_topic)
 
 
-@step
+@inline_kernel
 def leave(context: Context, passage: Passage) -> None:
     words, names = _spans(context.text, passage)
     _unmark(context.seen, context.text.words.stems.values[words], _IN_DOCUMENT)
     _unmark(context.seen, context.text.mention_stems.values[names], _IN_DOCUMENT)
 
 
-@step
+@inline_kernel
 def add_context_evidence(
     context: Context, passage: Passage, mention: int, candidates: Array, kb: Arrays, rows: Array
 ) -> None:
@@ -118,7 +118,7 @@ def add_context_evidence(
     _unmark(context.seen, name, _IN_NAME)
 
 
-@step
+@inline_kernel
 def _find_topics(context: Context, document: int, mention: int, name: Array, topics: Array) -> None:
     """Both leave out the name's own words, which would only vote for its commonest sense."""
     total, bounds = context.total, context.text.words.stems.bounds
@@ -134,7 +134,7 @@ def _find_topics(context: Context, document: int, mention: int, name: Array, top
     write_direction(total, context.document_topic)
 
 
-@step
+@inline_kernel
 def _add_title_words(seen: Array, name_words: int, profile: np.record, row: np.record) -> None:
     """Where the title says more than the name, does the document say it too?"""
     in_name = found = missing = qualifier = 0

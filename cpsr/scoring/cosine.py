@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.grams import write_grams
-from cpsr.kernels import Array, kernel, step
-from cpsr.ragged import Ragged, code_points
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged, code_points
+from cpsr.text.ngrams import write_grams
 
 
 def cosines(names: Sequence[str], titles: Sequence[str], title_bounds: Array) -> Array:
@@ -18,7 +18,7 @@ def _lowered(strings: Sequence[str]) -> Ragged:
     return code_points([string.lower() for string in strings])
 
 
-@step
+@inline_kernel
 def _dot(first: Array, second: Array) -> int:
     """The dot product of two count vectors, given as lists of what they count."""
     matches = 0

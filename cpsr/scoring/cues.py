@@ -10,10 +10,10 @@ from msgspec import Meta, Struct
 
 from cpsr.errors import CpsrError
 from cpsr.kb.classes import class_keys
-from cpsr.kernels import Array, kernel, step
-from cpsr.names import split_words
-from cpsr.ragged import Ragged, bounds_of, code_points, owners
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged, bounds_of, code_points, owners
 from cpsr.scoring.surroundings import Surroundings
+from cpsr.text.names import split_words
 
 SHIPPED_CUES = Path(__file__).with_name("cues.toml")
 
@@ -59,7 +59,7 @@ def _stems(cues: list[str], folding: Array) -> Array:
     return np.unique(stems)
 
 
-@step
+@inline_kernel
 def _place_in(ascending: Array, value: int) -> int:
     place = int(np.searchsorted(ascending, value))
     return place if place < len(ascending) and ascending[place] == value else -1
@@ -81,7 +81,7 @@ def type_evidence(classes: Ragged, around: Surroundings, cues: Cues) -> Array:
     return evidence
 
 
-@step
+@inline_kernel
 def _has_any(stems: Array, cues: Array) -> bool:
     found = False
     for cue in cues:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.batch import SUPPORT
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 
 NAME_FEATURES = (
     "one",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpsr.kernels import Array, kernel
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged
 
 # A candidate is kept if it has this share of what its group's candidates have together.
 _MIN_SHARE = 0.03

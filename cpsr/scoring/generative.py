@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cpsr.kernels import Array, kernel
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged
 from cpsr.scoring.shares import shares
 
 # A title or an alias that no link uses is still a name of its entity.

@@ -4,8 +4,8 @@ import numpy as np
 
 from cpsr.batch import Sections, Text
 from cpsr.kb.records import Arrays
-from cpsr.kernels import Array, kernel, prefetch, step
-from cpsr.ragged import Ragged
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.ragged import Ragged
 from cpsr.scoring.context_evidence import (
     Passage,
     add_context_evidence,
@@ -54,7 +54,7 @@ def local_features(
     return rows
 
 
-@step
+@inline_kernel
 def _passage(
     groups: Array, sections: Sections, section: int, mention_bounds: Array, text: Text
 ) -> Passage:

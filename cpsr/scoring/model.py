@@ -12,7 +12,7 @@ import xxhash
 from msgspec import Meta, Struct
 
 from cpsr.errors import CpsrError
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 from cpsr.scoring.features import FINAL_FEATURES, LOCAL_FEATURES
 from cpsr.scoring.network import HIDDEN_UNITS, Network
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from cpsr.batch import CORE_NAME, INITIALS, ONE_TYPO, SIMILAR_TITLE
 from cpsr.kb import records
-from cpsr.kernels import Array, step
-from cpsr.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
-from cpsr.names import ACRONYM, LOWER_CASE
+from cpsr.kernels.compiler import Array, inline_kernel
+from cpsr.text.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
+from cpsr.text.names import ACRONYM, LOWER_CASE
 
 _LOGS = np.log1p(np.arange(2048)).astype(np.float32)
 _BYTE = np.float32(1 / 255)
@@ -14,13 +14,13 @@ _ALIASES = records.REDIRECT | records.ALIAS | records.DISAMBIGUATION
 _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
 
 
-@step
+@inline_kernel
 def log_count(count: int) -> np.float32:
     """Capped, so that a far larger KB shows the model no count beyond those it was trained on."""
     return np.float32(_LOGS[min(count, len(_LOGS) - 1)])
 
 
-@step
+@inline_kernel
 def add_name_evidence(
     group: np.record, has_longer_name: bool, candidates: Array, profiles: Array, rows: Array
 ) -> None:

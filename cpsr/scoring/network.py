@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cpsr.kernels import Array, kernel, step
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 HIDDEN_UNITS = 64
 _FIRST = cgutils.int32_t(0)
@@ -78,7 +78,7 @@ def run(network: Network, features: Array) -> Array:
     return scores[: len(features)]
 
 
-@step
+@inline_kernel
 def _run(network: Network, features: Array, scores: Array) -> None:
     """Four rows at a time, so that one row's additions need not wait for each other."""
     last = len(features) - 1

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.kernels import Array, kernel
-from cpsr.ragged import owners
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import owners
 
 
 def shares(weights: Array, bounds: Array, rest: float = 0) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from cpsr.batch import Batch, Groups, Text
 from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
-from cpsr.kernels import Array, kernel, prefetch
-from cpsr.ragged import Ragged, owners
+from cpsr.kernels.compiler import Array, kernel, prefetch
+from cpsr.kernels.ragged import Ragged, owners
 from cpsr.scoring.context_evidence import mention_words
 
 REACH = 100

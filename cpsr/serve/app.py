@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from cpsr.errors import CpsrError
+from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
-from cpsr.runtime import tune_process
 from cpsr.serve.api import LinkEndpoint
 from cpsr.serve.lanes import Lanes
 from cpsr.serve.playground import Playground

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cpsr.kernels import Array
-from cpsr.ragged import bounds_from_sizes, owners
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import bounds_from_sizes, owners
 from cpsr.scoring.network import HIDDEN_UNITS, Network, probabilities
 
 _GROUPS_A_STEP = 256

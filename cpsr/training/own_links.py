@@ -12,9 +12,9 @@ from cpsr.formats.gold import GoldDocument
 from cpsr.gold import gold_batches, gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, WHOLE_NAMES
-from cpsr.kernels import Array
-from cpsr.names import CASE_COUNT
-from cpsr.ragged import Ragged, bounds_from_sizes, bounds_of, owners
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes, bounds_of, owners
+from cpsr.text.names import CASE_COUNT
 from cpsr.training.train import Lesson
 from cpsr.training.variations import use_profiles
 

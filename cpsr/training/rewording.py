@@ -7,7 +7,7 @@ from cpsr.documents import MAX_NAME_LENGTH
 from cpsr.formats.gold import GoldDocument
 from cpsr.formats.offsets import read_spans
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.labels import ORGANISATION, PERSON, PLACE, label_kind
+from cpsr.text.labels import ORGANISATION, PERSON, PLACE, label_kind
 
 # The chance of each change, for each distinct name of a document.
 _SHORTEN, _MISSPELL, _POSSESSIVE, _ARTICLE = 0.6, 0.1, 0.03, 0.03

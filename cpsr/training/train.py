@@ -10,10 +10,10 @@ from cpsr.formats.gold import GoldDocument
 from cpsr.gold import GOLD_NIL, gold_batches, gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import bounds_from_sizes, owners
 from cpsr.linker import DEFAULT_MAX_CANDIDATES
 from cpsr.methods.default import Described, choose_nodes, describe, find_support
-from cpsr.ragged import bounds_from_sizes, owners
 from cpsr.scoring.features import FINAL_FEATURES
 from cpsr.scoring.model import Model
 from cpsr.scoring.network import Network, probabilities, run

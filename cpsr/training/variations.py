@@ -11,8 +11,8 @@ from cpsr.formats.gold import GoldDocument
 from cpsr.formats.offsets import read_spans
 from cpsr.gold import gold_entities
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels import Array
-from cpsr.ragged import owners
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import owners
 from cpsr.scoring.features import LOCAL
 from cpsr.training.fit import Examples
 from cpsr.training.rewording import reworded

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from cpsr.documents import Entity
-from cpsr.grams import BANDS
 from cpsr.kb.overlay import ROW
 from cpsr.kb.profiles import (
     LINKS_AN_OPENING_IS_WORTH,
@@ -19,10 +18,11 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import PROFILE, TOPIC_SIZE
 from cpsr.kb.topics import word_rows
 from cpsr.kb.type_cues import stated_type
-from cpsr.kernels import Array, kernel
-from cpsr.labels import TYPE_COUNT, UNKNOWN
-from cpsr.names import split_words
-from cpsr.ragged import Ragged, code_points
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged, code_points
+from cpsr.text.labels import TYPE_COUNT, UNKNOWN
+from cpsr.text.names import split_words
+from cpsr.text.ngrams import BANDS
 from cpsr.updates.facts import MAX_ENTITY_UPDATES
 from cpsr.updates.names import LINKS_OF_A_NEW_NAME
 from cpsr.updates.private_array import PrivateArray, PrivateLists

@@ -13,9 +13,9 @@ from cpsr.kb.manifest import damaged
 from cpsr.kb.overlay import NO_ROWS
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import EntityRecord
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
 from cpsr.linker import Linker
-from cpsr.ragged import Ragged
 from cpsr.updates.entities import Entities
 from cpsr.updates.facts import Facts
 from cpsr.updates.messages import (

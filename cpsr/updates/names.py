@@ -9,9 +9,9 @@ from cpsr.kb.overlay import ROW, rows_under
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, BARE_TITLE, MAX_CANDIDATES, REDIRECT, SENSE
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
-from cpsr.kernels import Array, kernel, step
-from cpsr.names import ACRONYM, CASE_COUNT, normalise
-from cpsr.ragged import Ragged, code_points
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged, code_points
+from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
 from cpsr.updates.statements import Name
 
 LINKS_OF_A_NEW_NAME = 200
@@ -95,7 +95,7 @@ def add_senses(stored: Ragged, keys: Array, rows: Array) -> Ragged:
     return Ragged(senses[: bounds[-1]], bounds)
 
 
-@step
+@inline_kernel
 def _credited_links(source: int, rival_links: int) -> int:
     """No page links with an added name, so it gets a count by that of its commonest sense."""
     if source == REDIRECT:  # an alias sent by itself is meant to win
@@ -106,7 +106,7 @@ def _credited_links(source: int, rival_links: int) -> int:
     return rival_links // 10 if source == BARE_TITLE else max(rival_links, 20)
 
 
-@step
+@inline_kernel
 def _add_rows(senses: Array, count: int, rows: Array) -> int:
     rival_links, parts = links_of(senses[0]) if count else -1, 0
     for row in rows:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cpsr.kernels import Array
+from cpsr.kernels.compiler import Array
 
 _MAP_FIXED = 0x10
 _map = ctypes.CDLL(None, use_errno=True).mmap

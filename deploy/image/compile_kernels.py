@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from cpsr import Linker
-from cpsr.build.pipeline import build_kb
-from cpsr.build.sources.pages import in_memory
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.pages import in_memory
 from cpsr.graph.measures import MEASURES
 from cpsr.methods import METHODS
 from cpsr.updates.live_kb import LiveKB
-from cpsr_workers.demo.samples import DOCUMENTS, sample_pages
-from cpsr_workers.partitioner import spread_values
+from cpsr_workers.commands.demo.samples import DOCUMENTS, sample_pages
+from cpsr_workers.kafka.partitioner import spread_values
 
 spread_values([])
 with TemporaryDirectory() as folder:

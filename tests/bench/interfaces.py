@@ -26,9 +26,9 @@ from recipes.materials import sample_kb
 from tests.bench import large
 from tests.bench.measuring import cpu_seconds, messages, process_cpu_seconds
 from tests.bench.through_kafka import backlog_cpu
-from tests.kafka import Broker, Pipeline
-from tests.making import book, encode
-from tests.serving import Server
+from tests.helpers.kafka import Broker, Pipeline
+from tests.helpers.making import book, encode
+from tests.helpers.serving import Server
 
 ARTICLES, POSTS, CONNECTIONS = 230, 3_000, 64
 

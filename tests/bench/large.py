@@ -17,10 +17,10 @@ import psutil
 
 from cpsr import Linker
 from recipes.materials import CACHE, SETS, sample_kb
-from tests import kafka
 from tests.bench.generator import news, write_kdwd
 from tests.bench.measuring import CORES, cpu_seconds, measure_build, messages
-from tests.making import encode
+from tests.helpers import kafka
+from tests.helpers.making import encode
 
 ENTITIES = int(os.environ.get("ENTITIES", 5_300_000))
 MEMORY = os.environ.get("MEMORY", "4GB")

@@ -18,8 +18,8 @@ from cpsr.formats.gold import read_gold
 from cpsr.graph.measures import MEASURES
 from recipes.materials import SETS, data_folder, gold_file, sample_kb
 from tests.bench.measuring import cpu_seconds, messages
-from tests.held_out import build_held_out
-from tests.making import book, encode
+from tests.helpers.held_out import build_held_out
+from tests.helpers.making import book, encode
 
 WARM_UP = 40
 WITH_TEXT = ("wiki", "news")

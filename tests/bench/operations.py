@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from cpsr.build.pipeline import build_kb
-from cpsr.build.sources.pages import in_memory
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.pages import in_memory
 from cpsr.documents import MAX_DOCUMENT_BYTES, MAX_MENTIONS
-from cpsr_workers.demo.samples import sample_pages
+from cpsr_workers.commands.demo.samples import sample_pages
 from recipes.materials import SETS, sample_kb
 from tests.bench.measuring import messages, process_cpu_seconds
-from tests.faults import (
+from tests.helpers.faults import (
     CLEAN,
     FAULTS,
     LONG_SESSION,
@@ -28,8 +28,8 @@ from tests.faults import (
     losses_when_committing_first,
     new_document,
 )
-from tests.kafka import Broker, Pipeline, wait_until
-from tests.making import book, demo_gold, encode
+from tests.helpers.kafka import Broker, Pipeline, wait_until
+from tests.helpers.making import book, demo_gold, encode
 
 SEED, ROUNDS, BURST = 5, 4, 15_000
 MILLION, STEP = 1_000_000, 100_000

@@ -10,10 +10,10 @@ from spacy.training import Example
 from spacy.util import filter_spans, minibatch
 
 from cpsr import Document, Mention
-from cpsr.batch import Batch, admit
+from cpsr.batch import Batch, prepare
 from cpsr.kb.records import TOPIC_SIZE
 from cpsr.methods.default import describe
-from cpsr.tally import Tally
+from cpsr.stats import LinkingStats
 
 
 def with_text(document):
@@ -40,8 +40,10 @@ class SpacyPeer:
 
     def _fill(self, vocab, names):
         store, known = InMemoryLookupKB(vocab, TOPIC_SIZE), set()
-        admitted = [admit(Document([Mention(text=name)]), self.kb) for name in names]
-        candidates, bounds = describe(Batch(admitted, self.kb, Tally()), self.kb, 30).candidates
+        prepared = [prepare(Document([Mention(text=name)]), self.kb) for name in names]
+        candidates, bounds = describe(
+            Batch(prepared, self.kb, LinkingStats()), self.kb, 30
+        ).candidates
         titles = [entity.title for entity in self.kb.entities(candidates["entity"])]
         for title, entity in zip(titles, candidates["entity"], strict=True):
             if title not in known:

@@ -19,7 +19,6 @@ from cpsr import Linker
 from cpsr.documents import MAX_MENTIONS
 from cpsr.formats.messages import JSON
 from recipes.materials import SETS, data_folder, sample_kb
-from tests import oracle
 from tests.bench import through_kafka
 from tests.bench.measuring import (
     CORES,
@@ -29,7 +28,8 @@ from tests.bench.measuring import (
     messages,
     warm_up_messages,
 )
-from tests.making import book, cpsr, encode, names
+from tests.helpers import oracle
+from tests.helpers.making import book, cpsr, encode, names
 
 ROUNDS = 5
 

@@ -19,7 +19,7 @@ from tests.bench.measuring import (
     process_cpu_seconds,
     warm_up_messages,
 )
-from tests.kafka import Broker, Pipeline, wait_until
+from tests.helpers.kafka import Broker, Pipeline, wait_until
 
 ROUNDS = 5
 RATE, LATENCY_DOCUMENTS = 100, 2000

@@ -12,14 +12,14 @@ import numpy as np
 from xopen import xopen
 
 from cpsr import Linker
-from cpsr.build.pipeline import build_kb
-from cpsr.build.sources.finding import find_sources
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.finding import find_sources
 from cpsr.cli.tables import print_table
 from cpsr.evaluation.scores import evaluate
 from recipes.materials import data_folder
 from tests.bench.measuring import cpu_seconds
-from tests.dumps import pages_in
-from tests.held_out import FOLDS, build_held_out
+from tests.helpers.dumps import pages_in
+from tests.helpers.held_out import FOLDS, build_held_out
 
 SMALL_WIKIS = ("extwiki-2022", "kswiki-2022")
 # The copies show the build's rate once its fixed costs are spread.

@@ -1,0 +1,40 @@
+"""Copying the most linked names into mapped arrays, as they pass on their way to RocksDB."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cpsr.builder.corpus import Corpus
+from cpsr.builder.writer import Writer
+from cpsr.kb.common_names import slot_of_name
+from cpsr.kb.records import COMMON_NAME, SENSE
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes
+
+_MOST_NAMES = 2_000_000
+
+
+def copy_common_names(
+    corpus: Corpus, runs: Iterable[tuple[Array, Ragged]], writer: Writer
+) -> Iterator[tuple[Array, Ragged]]:
+    (common,) = corpus.columns(f"""
+        SELECT key FROM links WHERE key <> 0 GROUP BY key HAVING count(*) > 1
+        ORDER BY count(*) DESC, key LIMIT {_MOST_NAMES}
+    """)
+    common = np.sort(common)
+    table = np.zeros(2 << len(common).bit_length(), COMMON_NAME)
+    with writer.growing_array("common_senses", SENSE) as append:
+        for keys, senses in runs:
+            is_common = common.searchsorted(keys, "right") > common.searchsorted(keys, "left")
+            sizes = np.diff(senses.bounds)
+            start = append(senses.values[is_common.repeat(sizes)])
+            _insert(table, keys[is_common], start + bounds_from_sizes(sizes[is_common]))
+            yield keys, senses
+    writer.array("common_names", table)
+
+
+@kernel
+def _insert(table: Array, keys: Array, bounds: Array) -> None:
+    for i, key in enumerate(keys):
+        name = table[slot_of_name(table, key)]
+        name.key, name.start, name.senses = key, bounds[i], bounds[i + 1] - bounds[i]

@@ -1,0 +1,116 @@
+"""The staged corpus in DuckDB, which sorts and joins on disk when memory runs short."""
+
+import glob
+import shutil
+from collections.abc import Iterator, Mapping
+from functools import partial
+from importlib.resources import files
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cpsr.builder.staging import FIRST_TRAINING_HASH, staged_counts, staged_file, staged_words
+from cpsr.errors import CpsrError
+from cpsr.kb.manifest import Counts
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
+from cpsr.text.labels import UNKNOWN
+
+_DATABASE = "corpus.duckdb"
+_BATCH_ROWS = 100_000
+_TRAINING_LINKS = 60_000
+
+
+class Chunk(NamedTuple):
+    """Some pages' words, with the links among them. A page kept for training shows no links."""
+
+    stems: Ragged
+    pages: Array  # the number of each page
+    page_rows: Array  # its list in `stems`
+    page_entities: Array  # or -1
+    link_rows: Array
+    link_entities: Array
+    first_words: Array
+    end_words: Array
+
+
+def delete_database(scratch: Path) -> None:
+    for file in scratch.glob(f"{_DATABASE}*"):
+        shutil.rmtree(file) if file.is_dir() else file.unlink()
+
+
+class Corpus:
+    """The tables of `resolve.sql`. A stage may run twice, so it makes its own with OR REPLACE."""
+
+    def __init__(self, scratch: Path, settings: Mapping[str, Any]) -> None:
+        self._scratch = scratch
+        self._staged = list(takewhile(bool, map(partial(staged_counts, scratch), count())))
+        self.chunk_count = len(self._staged)
+        self.sql = duckdb.connect(scratch / _DATABASE, config=dict(settings))
+        self.sql.execute("SET enable_progress_bar = false")
+
+    def close(self) -> None:
+        self.sql.close()
+
+    def resolve(self) -> None:
+        for name in ("pages", "links"):
+            parts = [staged_file(self._scratch, name, chunk) for chunk in range(self.chunk_count)]
+            # DuckDB takes paths for patterns.
+            patterns = [glob.escape(str(part.resolve())) for part in parts]
+            self.sql.read_parquet(patterns, hive_partitioning=False).create_view(f"staged_{name}")
+        self.sql.execute(f"""
+            SET VARIABLE unknown_type = {UNKNOWN};
+            SET VARIABLE first_training_hash = {FIRST_TRAINING_HASH}::UBIGINT;
+            SET VARIABLE training_links = {_TRAINING_LINKS};
+        """)
+        self.sql.execute(files("cpsr.builder").joinpath("resolve.sql").read_text(encoding="utf-8"))
+        (repeated,) = self.columns("SELECT name FROM pages WHERE wiki < 0 AND copies > 1 LIMIT 1")
+        if len(repeated):
+            raise CpsrError(f"the id {repeated[0]!r} is in more than one table")
+        if not self.count("entities"):
+            raise CpsrError("the sources hold no entities")
+
+    def counts(self, names: int) -> Counts:
+        return Counts(
+            entities=self.count("entities"),
+            names=names,
+            pages=self.count("pages"),
+            linking_pages=self.linking_pages(),
+            redirects=self.count("redirects"),
+            links=self.count("links"),
+            skipped_pages=sum(staged.skipped for staged in self._staged if staged),
+            unknown_related=self.count("relations WHERE subject IS NULL"),
+        )
+
+    def linking_pages(self) -> int:
+        return self.count("pages WHERE link_count > 0 OR wiki < 0")
+
+    def count(self, rows: str) -> int:
+        return int(self.sql.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        with self.sql.cursor() as cursor:
+            yield from cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
+
+    def columns(self, query: str) -> list[Array]:
+        return list(self.sql.execute(query).fetchnumpy().values())
+
+    def texts(self, chunk: int, rows: Array) -> list[str]:
+        with staged_file(self._scratch, "texts", chunk).open("rb") as file:
+            texts: list[str] = pq.ParquetFile(file).read(["text"])["text"].take(rows).to_pylist()
+        return texts
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in range(self.chunk_count):
+            yield Chunk(
+                staged_words(self._scratch, chunk),
+                *self.columns(f"SELECT page, row, entity FROM placed_pages WHERE chunk = {chunk}"),
+                *self.columns(f"""
+                    SELECT row, entity, first_word, end_word
+                    FROM links ANTI JOIN training_pages USING (page) WHERE chunk = {chunk}
+                """),
+            )

@@ -1,0 +1,67 @@
+"""Entities as users see them: the `entities` table, and the cards that results are made from."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from cpsr.builder.corpus import Corpus
+from cpsr.builder.writer import Writer
+from cpsr.documents import Entity
+from cpsr.kb.records import EntityRecord
+from cpsr.kb.titles import title_url
+from cpsr.kernels.ragged import bounds_of
+
+# Where a key could mean several entities, the user's id wins, then the earlier wiki's title.
+_BY_KEY = """
+    WITH
+        keys AS (
+            SELECT id AS key, entity, 0 AS rank FROM entities WHERE id IS NOT NULL
+            UNION ALL
+            SELECT title, entity, if(wiki < 0, 100000, 1 + 2 * wiki) FROM entities
+            UNION ALL
+            SELECT title, entity, 2 + 2 * wiki FROM other_titles
+            UNION ALL
+            SELECT qid, entity, 100001 FROM entities WHERE qid IS NOT NULL
+        ),
+        winners AS (
+            SELECT key, (min(rank::BIGINT << 32 | entity) & 4294967295)::INT AS entity
+            FROM keys GROUP BY key
+        )
+    SELECT key, entity, title, qid, url, in_links, views, id, wiki
+    FROM winners JOIN entities USING (entity)
+    ORDER BY key
+"""
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def write_entities(wikis: Sequence[str], corpus: Corpus, writer: Writer) -> None:
+    def rows(query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
+        for batch in corpus.batches(query):
+            columns = batch.to_pydict()
+            places = zip(columns["url"], columns.pop("wiki"), columns["title"], strict=True)
+            columns["url"] = [
+                url or (title_url(wikis[wiki], title) if wiki >= 0 else None)
+                for url, wiki, title in places
+            ]
+            yield zip(*columns.values(), strict=True)
+
+    writer.table(
+        "entities",
+        (
+            (key.encode(), _encode(EntityRecord(*record)))
+            for batch in rows(_BY_KEY)
+            for key, *record in batch
+        ),
+    )
+    with (
+        writer.growing_array("cards", np.uint8) as append_cards,
+        writer.growing_array("card_bounds", np.int64) as append_bounds,
+    ):
+        append_bounds(np.zeros(1))
+        for batch in rows("SELECT title, qid, url, id, wiki FROM entities ORDER BY entity"):
+            cards = [_encode(Entity(*row)) for row in batch]
+            start = append_cards(np.frombuffer(b"".join(cards), np.uint8))
+            append_bounds(start + bounds_of(cards)[1:])

@@ -1,0 +1,36 @@
+"""What relatedness needs of the most linked entities, so that it never walks their in-links."""
+
+import numpy as np
+
+from cpsr.builder.corpus import Corpus
+from cpsr.builder.runs import whole_runs
+from cpsr.builder.writer import Writer
+from cpsr.kb.records import HUB_IN_LINKS, MOST_HUBS
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged
+
+
+def write_hubs(corpus: Corpus, writer: Writer) -> None:
+    hubs = min(corpus.count(f"entities WHERE in_links > {HUB_IN_LINKS}"), MOST_HUBS)
+    overlaps = np.zeros((hubs, hubs), np.uint32)
+    sizes = np.zeros(corpus.linking_pages() + 1, np.uint32)
+    query = f"SELECT page, entity FROM in_links WHERE entity < {hubs} ORDER BY page, entity"
+    pairs = ((rows["page"].to_numpy(), rows["entity"].to_numpy()) for rows in corpus.batches(query))
+    with writer.growing_array("page_hubs", np.uint16) as append:
+        for pages, lists in whole_runs(pairs):
+            append(lists.values)
+            sizes[pages + 1] = np.diff(lists.bounds)
+            _count_pairs(lists, overlaps)
+    writer.array("page_hub_bounds", np.cumsum(sizes, dtype=np.uint32))
+    writer.array("hub_overlaps", overlaps)
+
+
+@kernel
+def _count_pairs(lists: Ragged, overlaps: Array) -> None:
+    """Fill `overlaps[i, j]` for j <= i, from each page's ascending hubs."""
+    for page in range(len(lists.bounds) - 1):
+        hubs = lists.values[lists.bounds[page] : lists.bounds[page + 1]]
+        for place, hub in enumerate(hubs):
+            row = overlaps[hub]
+            for other in hubs[: place + 1]:
+                row[other] += 1

@@ -1,0 +1,11 @@
+"""The pages that link to each entity, as one flat array."""
+
+from cpsr.builder.corpus import Corpus
+from cpsr.builder.writer import Writer
+from cpsr.kb.records import PAGE
+
+
+def write_in_links(corpus: Corpus, writer: Writer) -> None:
+    with writer.growing_array("in_links", PAGE) as append:
+        for rows in corpus.batches("SELECT page FROM in_links ORDER BY entity, page"):
+            append(rows["page"].to_numpy())

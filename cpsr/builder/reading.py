@@ -1,0 +1,74 @@
+"""Parsing and staging the sources' parcels, on all cores."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from cpsr.builder.source import Source
+from cpsr.builder.staging import Origin, Staged, stage_parcel, staged_counts
+
+Job = Callable[[], Staged]
+
+# Starting processes takes longer than parsing this many parcels.
+_FEW_PARCELS = 2
+
+
+def stage_sources(
+    sources: Sequence[Source], wikis: Sequence[str], scratch: Path, parsers: int
+) -> Iterator[Staged]:
+    """Each parcel's counts, in order. One that an interrupted build staged is not parsed again."""
+    jobs = _jobs(sources, wikis, scratch)
+    first = list(islice(jobs, _FEW_PARCELS + 1))
+    if len(first) <= _FEW_PARCELS or parsers == 1:
+        return (job() for job in chain(first, jobs))
+    return _run_in_pool(chain(first, jobs), parsers)
+
+
+def _jobs(sources: Sequence[Source], wikis: Sequence[str], scratch: Path) -> Iterator[Job]:
+    chunk = 0
+    for number, source in enumerate(sources):
+        origin = Origin(wikis.index(source.wiki or wikis[0]), is_whole=source.wiki is not None)
+        (own_scratch := scratch / f"source-{number}").mkdir(exist_ok=True)
+        for parcel in source.parcels(own_scratch):
+            staged = staged_counts(scratch, chunk)
+            yield (
+                partial(Staged, *staged)
+                if staged
+                else partial(stage_parcel, parcel, origin, scratch, chunk)
+            )
+            chunk += 1
+
+
+def _run_in_pool(jobs: Iterator[Job], parsers: int) -> Iterator[Staged]:
+    # Not forked: this process has threads.
+    pool = ProcessPoolExecutor(parsers, multiprocessing.get_context("spawn"), _start_parser)
+    running: deque[Future[Staged]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) > 2 * parsers:
+                yield running.popleft().result()
+        yield from map(Future.result, running)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_parser() -> None:
+    """Ctrl-C is the parent's to handle, and a parser must not outlive a parent that is killed."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    gc.set_threshold(1_000_000)  # a parcel makes many objects, and no cycles
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()

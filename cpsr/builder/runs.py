@@ -1,0 +1,37 @@
+"""Turning rows that are sorted by key into one MessagePack record a key."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import numpy as np
+
+from cpsr.kernels.compiler import Array
+from cpsr.kernels.ragged import Ragged
+
+
+def whole_runs(batches: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Ragged]]:
+    """Regroup (keys, rows) batches as (distinct keys, each key's rows), with no run cut in two."""
+    pending: list[tuple[Array, Array]] = []
+    for keys, rows in batches:
+        last_run = int(np.searchsorted(keys, keys[-1]))
+        if last_run:
+            yield _grouped([*pending, (keys[:last_run], rows[:last_run])])
+            pending = []
+        pending.append((keys[last_run:], rows[last_run:]))
+    if pending:
+        yield _grouped(pending)
+
+
+def _grouped(batches: list[tuple[Array, Array]]) -> tuple[Array, Ragged]:
+    keys, rows = map(np.concatenate, zip(*batches, strict=True))
+    bounds = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+    return keys[bounds[:-1]], Ragged(rows, bounds)
+
+
+def list_records(keys: Array, lists: Ragged) -> Iterator[tuple[bytes, bytes]]:
+    """Big-endian keys, which RocksDB sorts as numbers, each with its rows as a MessagePack bin."""
+    content = lists.values.tobytes()
+    bounds = (lists.bounds * lists.values.itemsize).tolist()
+    encoded_keys = keys.astype(keys.dtype.newbyteorder(">")).view(f"V{keys.itemsize}").tolist()
+    pieces = map(content.__getitem__, map(slice, bounds, bounds[1:]))
+    return zip(encoded_keys, map(msgspec.msgpack.encode, pieces), strict=True)

@@ -1,0 +1,80 @@
+"""Files and folders, sorted into sources by their names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from cpsr.builder.source import Page, Source
+from cpsr.builder.sources.kdwd import KDWD_FILES, kdwd_source
+from cpsr.builder.sources.mediawiki import wiki_sources
+from cpsr.builder.sources.own_entities import own_source
+from cpsr.builder.sources.pages import pages_source
+from cpsr.builder.sources.table_rows import csv_rows, is_csv_table, is_json_table, json_rows
+from cpsr.errors import CpsrError
+from cpsr.formats.lines import format_suffix
+
+_KINDS = {
+    # Wikimedia publishes other XML beside the pages.
+    "dump": re.compile(r"(?!.*-(\d{8}|latest)-(stub|abstract|.*logging|.*rss)).*\.xml(-p\d+p\d+)?"),
+    "page_props": re.compile(r".*page_props.*\.sql"),
+    "csv": re.compile(r".*\.[ct]sv"),
+    "lines": re.compile(r".*\.(jsonl|ndjson)"),
+}
+
+
+def find_sources(paths: Sequence[Path]) -> list[Source]:
+    """The sources among the files named, and under the folders named. Each file counts once."""
+    files = defaultdict(list)
+    for file in {file.resolve(): file for path in paths for file in _files(path)}.values():
+        files["kdwd" if _is_kdwd(file) else _kind(file) or "lines"].append(file)
+    kdwd: dict[str, Path] = {}
+    for file in files["kdwd"]:
+        if (other := kdwd.setdefault(_plain_name(file), file)) != file:
+            raise CpsrError(f"{other} and {file} are the same KDWD file: name only one")
+    tables = dict.fromkeys(files["csv"], csv_rows)
+    tables |= dict.fromkeys(filter(is_json_table, files["lines"]), json_rows)
+    return [
+        *wiki_sources(files["dump"], files["page_props"]),
+        *([kdwd_source(kdwd)] if kdwd else []),
+        *(pages_source(file) for file in files["lines"] if file not in tables),
+        *([own_source(tables)] if tables else []),
+    ]
+
+
+def read_pages(sources: Iterable[Source], scratch: Path) -> Iterator[Page]:
+    """The sources' pages, parsed in this process."""
+    for source in sources:
+        for parcel in source.parcels(scratch):
+            yield from parcel().pages
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise CpsrError(f"{path} does not exist")
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in sorted(path.rglob("*"))
+        if _kind(file) and file.is_file()
+        if not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    if not found:
+        raise CpsrError(f"{path} holds no .jsonl, .ndjson, .csv, .tsv or .xml file")
+    return found
+
+
+def _is_kdwd(file: Path) -> bool:
+    """The user's own table may well be called `item.csv`."""
+    return _plain_name(file) in KDWD_FILES and not (_kind(file) == "csv" and is_csv_table(file))
+
+
+def _kind(file: Path) -> str | None:
+    name = _plain_name(file)
+    return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(name)), None)
+
+
+def _plain_name(file: Path) -> str:
+    name = file.name.lower()
+    return name[: name.rfind(suffix := format_suffix(file)) + len(suffix)]

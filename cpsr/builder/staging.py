@@ -1,0 +1,142 @@
+"""A parcel of pages as Parquet files, with its text also turned into name keys and word stems."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from cpsr.builder.disk import sync, write_whole
+from cpsr.builder.source import OwnEntity, Page, Parcel
+from cpsr.kb.phrases import phrase_keys
+from cpsr.kb.type_cues import stated_type
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged, bounds_of, code_points, owners
+from cpsr.text.names import Words, folding_table, normalise, split_words, word_span
+
+# Only the pages that come last in the random order can be kept for training.
+TRAINING_SHARE = 1 / 8
+FIRST_TRAINING_HASH = 2**64 - int(2**64 * TRAINING_SHARE)
+
+_WORDS = pa.list_(pa.string())
+_PAGE_FIELDS = {
+    "title": pa.string(),
+    "redirect": pa.string(),
+    "disambiguation": pa.bool_(),
+    "qid": pa.string(),
+    "url": pa.string(),
+    "aliases": _WORDS,
+    "types": _WORDS,
+    "views": pa.int64(),
+}
+
+
+class Origin(NamedTuple):
+    wiki: int  # 0 is the main one
+    is_whole: bool
+
+
+class Staged(NamedTuple):
+    pages: int
+    skipped: int
+
+
+def stage_parcel(parcel: Parcel, origin: Origin, scratch: Path, chunk: int) -> Staged:
+    pages, skipped = parcel()
+    folding = folding_table()
+    texts = [page.text for page in pages]
+    characters = code_points(texts)
+    words = split_words(characters, folding)
+    tables = {
+        "pages": {**_page_columns(pages, origin), "first_word": words.stems.bounds[:-1]},
+        "links": _link_columns(pages, characters, words, folding),
+        "texts": {"text": pa.array(texts, pa.large_string())},
+    }
+    for name, columns in tables.items():
+        table = pa.table(columns)
+        table = table.append_column("chunk", pa.array(np.full(len(table), chunk, np.int32)))
+        path = staged_file(scratch, name, chunk)
+        pq.write_table(table, path, compression="zstd", use_dictionary=["chunk"])
+        sync(path)
+    np.savez(scratch / f"words-{chunk}.npz", *words.stems)
+    sync(scratch / f"words-{chunk}.npz")
+    staged = Staged(len(pages), skipped)
+    write_whole(scratch / f"counts-{chunk}.json", msgspec.json.encode(staged))
+    return staged
+
+
+def staged_file(scratch: Path, name: str, chunk: int) -> Path:
+    return scratch / f"{name}-{chunk}.parquet"
+
+
+def staged_counts(scratch: Path, chunk: int) -> Staged | None:
+    """They are written last, so a chunk that has them is whole."""
+    path = scratch / f"counts-{chunk}.json"
+    return msgspec.json.decode(path.read_bytes(), type=Staged) if path.exists() else None
+
+
+def staged_words(scratch: Path, chunk: int) -> Ragged:
+    """The stems of each page in a chunk."""
+    with np.load(scratch / f"words-{chunk}.npz") as arrays:
+        return Ragged(*arrays.values())
+
+
+def _page_columns(pages: Sequence[Page], origin: Origin) -> dict[str, Any]:
+    own = [page if isinstance(page, OwnEntity) else None for page in pages]
+    hashes = [xxhash.xxh3_64_intdigest(page.title.encode()) for page in pages]
+    # A link's target is looked up in the main wiki, so only its pages can train.
+    first_hash = FIRST_TRAINING_HASH if origin.wiki == 0 else 2**64
+    whole = [
+        msgspec.msgpack.encode(page) if page.links and order >= first_hash else None
+        for page, order in zip(pages, hashes, strict=True)
+    ]
+    return {
+        **{name: pa.array(map(attrgetter(name), pages), to) for name, to in _PAGE_FIELDS.items()},
+        "id": pa.array([each and each.id for each in own], pa.string()),
+        "related": pa.array([each and each.related for each in own], _WORDS),
+        "wiki": np.full(len(pages), origin.wiki, np.int16),
+        "is_whole": np.full(len(pages), origin.is_whole),
+        "row": np.arange(len(pages), dtype=np.int32),
+        "random_order": np.array(hashes, np.uint64),
+        "type": np.array([stated_type(p.title, p.types, p.text) for p in pages], np.uint8),
+        "link_count": np.array([len(page.links) for page in pages], np.int32),
+        "whole": pa.array(whole, pa.binary()),
+    }
+
+
+def _link_columns(
+    pages: Sequence[Page], texts: Ragged, words: Words, folding: Array
+) -> dict[str, Any]:
+    links = [link for page in pages for link in page.links]
+    rows = owners(bounds_of([page.links for page in pages]))
+    starts = np.fromiter(map(attrgetter("start"), links), np.int64) + texts.bounds[rows]
+    ends = np.fromiter(map(attrgetter("end"), links), np.int64) + texts.bounds[rows]
+    anchors = code_points(
+        [page.text[link.start : link.end] for page in pages for link in page.links]
+    )
+    names = normalise(anchors, folding)
+    first_words, end_words = _word_spans(words, rows, starts, ends)
+    line_ends = np.flatnonzero(texts.values == ord("\n"))
+    return {
+        "row": rows.astype(np.int32),
+        "target": pa.array(map(attrgetter("target"), links), pa.string()),
+        "key": names.keys,
+        "phrase": phrase_keys(anchors, folding),
+        "letter_case": names.cases,
+        "first_word": first_words,
+        "end_word": end_words,
+        "line": np.searchsorted(line_ends, starts).astype(np.int32),
+    }
+
+
+@kernel
+def _word_spans(words: Words, rows: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    firsts, lasts = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+    for i in range(len(rows)):
+        firsts[i], lasts[i] = word_span(words, rows[i], starts[i], ends[i])
+    return firsts, lasts

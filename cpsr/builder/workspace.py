@@ -1,0 +1,92 @@
+"""Where a build works, and its record of the stages that need not be done again."""
+
+import fcntl
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from cpsr.builder.disk import opened, sync_tree, write_whole
+from cpsr.errors import CpsrError
+from cpsr.kb.manifest import MANIFEST_FILE
+
+DATA_PATTERN = "data-" + "[0-9a-f]" * 12
+_INSIDE = ".building"
+
+
+class _Progress(Struct):
+    inputs: str | None
+    data_folder: str = field(default_factory=lambda: f"data-{uuid.uuid4().hex[:12]}")
+    stages: list[str] = []
+
+
+class Workspace:
+    """`kb` becomes the KB folder, and `scratch` is thrown away."""
+
+    def __init__(self, folder: Path, inputs: str | None) -> None:
+        self.folder, self.kb, self.scratch = folder, folder / "kb", folder / "scratch"
+        self._record = folder / "progress.json"
+        self._progress = _Progress(inputs)
+        if inputs and self._record.exists() and inputs.encode() in self._record.read_bytes():
+            self._progress = msgspec.json.decode(self._record.read_bytes(), type=_Progress)
+        else:
+            self.forget()
+            for stale in (self.kb, self.scratch):
+                shutil.rmtree(stale, ignore_errors=True)
+        self.data = self.kb / self._progress.data_folder
+        for needed in (self.data, self.scratch):
+            needed.mkdir(parents=True, exist_ok=True)
+        self._save()
+
+    @property
+    def can_resume(self) -> bool:
+        return self._progress.inputs is not None and self._record.exists()
+
+    def has_finished(self, stage: str) -> bool:
+        return stage in self._progress.stages
+
+    def finish(self, stage: str) -> None:
+        self._progress.stages.append(stage)
+        self._save()
+
+    def forget(self) -> None:
+        self._record.unlink(missing_ok=True)
+
+    def _save(self) -> None:
+        sync_tree(self.folder)
+        write_whole(self._record, msgspec.json.encode(self._progress))
+
+
+@contextmanager
+def workspace_for(out: Path, inputs: str | None) -> Iterator[Workspace]:
+    """A folder on the same file system as `out`, locked against a second build.
+
+    `inputs` is a digest of all that the KB depends on. Work on other inputs is cleared.
+    """
+    folder = out / _INSIDE if out.exists() else out.with_name(f".{out.name}{_INSIDE}")
+    folder.mkdir(parents=True, exist_ok=True)
+    with opened(folder) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CpsrError(f"another build is writing {out}") from None
+        workspace = Workspace(folder, inputs)
+        try:
+            yield workspace
+        finally:
+            if not workspace.can_resume:
+                shutil.rmtree(folder)
+
+
+def is_replaceable(out: Path) -> bool:
+    if not out.is_dir():
+        return not out.exists()
+    data = set(out.glob(DATA_PATTERN))
+    others = {path.name for path in set(out.iterdir()) - data} - {_INSIDE, "lost+found"}
+    if MANIFEST_FILE in others:  # a common file name, so it alone proves nothing
+        return bool(data) or b'"content_id"' in (out / MANIFEST_FILE).read_bytes()
+    return not others

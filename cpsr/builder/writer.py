@@ -1,0 +1,131 @@
+"""Writing a KB's tables and arrays, and deriving its content id from what they hold."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+import xxhash
+from msgspec import Struct
+from numpy.lib import format as npy
+from rocksdict import Rdict, SstFileWriter
+
+from cpsr.kb.manifest import FORMAT_VERSION, TABLES, VERSIONS, Counts, File, Manifest, Table
+from cpsr.kb.rocks import ROCKS_FOLDER, table_options
+from cpsr.kernels.compiler import Array
+
+_NOT_DATA = ("LOG", "LOCK", "rocksdict-config.json")
+
+
+class Append(Protocol):
+    def __call__(self, rows: Array) -> int:
+        """Add rows to an array; return the position of the first."""
+
+
+class _Written(Struct):
+    rows: int
+    # RocksDB stamps its files with random ids, so tables are hashed by their records.
+    digest: str
+
+
+class Writer:
+    """It keeps nothing in memory, so a build that resumes can go on with a new one."""
+
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self._folder, self._scratch = folder, scratch
+
+    def table(self, name: str, records: Iterable[tuple[bytes, bytes]]) -> None:
+        """Write a table from records in ascending key order."""
+        path = self._scratch / f"{name}.sst"
+        file, digest, count = SstFileWriter(table_options(name)), xxhash.xxh3_128(), 0
+        with _as_os_error():
+            file.open(str(path))
+            for key, value in records:
+                file[key] = value
+                digest.update(key + value)
+                count += 1
+            if count:  # RocksDB refuses an empty file
+                file.finish()
+        written = _Written(count, digest.hexdigest())
+        path.with_suffix(".json").write_bytes(msgspec.json.encode(written))
+
+    def array(self, name: str, rows: Array) -> None:
+        with self.growing_array(name, rows.dtype, rows.shape[1:]) as append:
+            append(rows)
+
+    @contextmanager
+    def growing_array(
+        self, name: str, dtype: type[Any] | np.dtype[Any], row_shape: tuple[int, ...] = ()
+    ) -> Iterator[Append]:
+        """Write an array in pieces. NumPy pads the header, so its length can go in last."""
+        header = npy.header_data_from_array_1_0(np.empty((0, *row_shape), dtype))
+        count = 0
+        with (self._folder / f"{name}.npy").open("wb") as file:
+
+            def append(rows: Array) -> int:
+                nonlocal count
+                file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8).data)
+                count += len(rows)
+                return count - len(rows)
+
+            npy.write_array_header_1_0(file, header)
+            yield append
+            file.seek(0)
+            npy.write_array_header_1_0(file, {**header, "shape": (count, *row_shape)})
+
+    def read(self, name: str) -> Array:
+        """An array that an earlier stage wrote."""
+        return np.asarray(np.load(self._folder / f"{name}.npy", mmap_mode="r"))
+
+    def rows(self, name: str) -> int:
+        return self._written(name).rows if name in TABLES else len(self.read(name))
+
+    def finish(self, counts: Counts) -> Manifest:
+        with _as_os_error():
+            self._gather_tables()
+        files = {
+            path.relative_to(self._folder).as_posix(): _describe(path)
+            for path in sorted(self._folder.rglob("*"))
+            if path.is_file()
+        }
+        arrays = {name[:-4]: file.xxh3 for name, file in files.items() if name.endswith(".npy")}
+        digests = [*(self._written(name).digest for name in TABLES), *arrays.values()]
+        content_id = xxhash.xxh3_64_hexdigest("".join(digests).encode())
+        tables = {n: Table(VERSIONS.get(n, 1), self.rows(n)) for n in [*TABLES, *arrays]}
+        return Manifest(FORMAT_VERSION, content_id, counts, tables, self._folder.name, files)
+
+    def _written(self, table: str) -> _Written:
+        return msgspec.json.decode((self._scratch / f"{table}.json").read_bytes(), type=_Written)
+
+    def _gather_tables(self) -> None:
+        folder = self._folder / ROCKS_FOLDER
+        shutil.rmtree(folder, ignore_errors=True)
+        database = Rdict(str(folder), table_options("default"))
+        for name in TABLES:
+            family = database.create_column_family(name, table_options(name))
+            if self.rows(name):  # copied, so that the stage's file is still there for a rerun
+                family.ingest_external_file([str(self._scratch / f"{name}.sst")])
+            family.close()
+        database.close()
+        for name in _NOT_DATA:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _describe(path: Path) -> File:
+    """Read in pieces: a mapping would count as the build's memory."""
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, xxhash.xxh3_64)
+    return File(path.stat().st_size, digest.hexdigest())
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # rocksdict raises plain Exceptions, for a full disk too.
+        raise OSError(error) if type(error) is Exception else error from None

@@ -1,0 +1,20 @@
+"""Counts and stage times of some linking, for metrics."""
+
+from collections import Counter, defaultdict
+from time import perf_counter
+
+
+class LinkingStats:
+    def __init__(self) -> None:
+        self.via: Counter[str] = Counter()
+        self.nil: Counter[str] = Counter()
+        self.iterations = 0
+        self.inexact_documents = 0
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._last = perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Charge the time since the last lap to `stage`."""
+        now = perf_counter()
+        self.seconds[stage] += now - self._last
+        self._last = now

@@ -1,0 +1,226 @@
+"""The one normalisation of names and words, shared by building and linking.
+
+A name is folded (case, accents and punctuation go) and then hashed to a 64-bit key. Spaces do not
+count in the key, so `U.S.`, `US` and `#us` meet; how the name was cased is kept beside it.
+"""
+
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.ragged import Ragged
+
+LOWER_CASE, CAPITALISED, ACRONYM = range(3)
+CASE_COUNT = 3
+SPACE = 32
+# Longer runs of capitals are headlines more often than acronyms.
+_LONGEST_ACRONYM = 4
+_STEM_LENGTH = 6
+
+# Columns of the folding table. Past its last row there are only ideographs, which stay as they are.
+LETTER, IS_UPPER, FOLDED = range(3)
+_LONGEST_FOLD = 4
+_TABLE_ROWS = 0x20000
+_IGNORED = 0
+
+_ACCENTS = [(0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x65F), (0xFE00, 0xFE0F)]
+_UNDECOMPOSED = dict(
+    zip(
+        "øłđðıħŧþæœ♯",
+        ["o", "l", "d", "d", "i", "h", "t", "th", "ae", "oe", "#"],
+        strict=True,
+    )
+)
+
+
+def _fold_character(character: str) -> str:
+    if character in "'’‘ʼʻ`´™®ـ" or unicodedata.category(character) == "Cf":
+        return ""
+    folded = ""
+    for part in unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold()):
+        if part in _UNDECOMPOSED:
+            folded += _UNDECOMPOSED[part]
+        elif unicodedata.category(part)[0] not in "LMN" and part not in "+#":
+            folded += " "
+        elif not any(low <= ord(part) <= high for low, high in _ACCENTS):
+            folded += part
+    return folded[:_LONGEST_FOLD]
+
+
+@cache
+def folding_table() -> Array:
+    """What each character folds to. A KB stores it, so a newer Unicode cannot change its keys."""
+    table = np.zeros((_TABLE_ROWS, FOLDED + _LONGEST_FOLD), np.int32)
+    for code in range(_TABLE_ROWS):
+        folded = list(map(ord, _fold_character(chr(code))))
+        letter = SPACE if SPACE in folded or chr(code) == "#" else sum(folded)
+        table[code, : FOLDED + len(folded)] = [letter, chr(code).isupper(), *folded]
+    return table
+
+
+class Names(NamedTuple):
+    """Normalised names. The core of a name is what is left without `the` and `'s`."""
+
+    keys: Array
+    core_keys: Array
+    folded: Ragged  # the cores, with a space before and after every word
+    cases: Array  # of the cores
+    spellings: Array  # [name, 2]: hashes of the exact characters of the name and of its core
+
+
+@inline_kernel
+def scramble(value: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser: every input bit reaches every output bit."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@inline_kernel
+def extend_key(key: np.uint64, character: int) -> np.uint64:
+    key = (key + np.uint64(character)) * np.uint64(0x9E3779B97F4A7C15)
+    return key ^ (key >> np.uint64(29))
+
+
+@inline_kernel
+def key_of(folded: Array, start: int, end: int) -> np.uint64:
+    """The key of `folded[start:end]`. A space counts only between digits: `1.5` is not `15`."""
+    key = np.uint64(0)
+    for at in range(start, end):
+        if folded[at] != SPACE or (
+            start < at < end - 1 and 48 <= folded[at - 1] <= 57 and 48 <= folded[at + 1] <= 57
+        ):
+            key = extend_key(key, folded[at])
+    return key
+
+
+@inline_kernel
+def _fold_name(name: Array, table: Array, out: Array, start: int) -> tuple[int, int]:
+    """Write a folded name at `out[start:]`; return where it ends, and its case."""
+    out[start] = SPACE
+    end = start + 1
+    capitals = letters = 0
+    for character in name:
+        if character >= _TABLE_ROWS:
+            out[end] = character
+            end += 1
+            continue
+        before = end
+        for column in range(FOLDED, FOLDED + _LONGEST_FOLD):
+            folded = table[character, column]
+            if folded == _IGNORED:
+                break
+            # `#` belongs to `C#`, but not to a hashtag.
+            if (folded != SPACE and folded != ord("#")) or out[end - 1] != SPACE:
+                out[end] = folded
+                end += 1
+        capitals += table[character, IS_UPPER]
+        letters += end > before and out[before] >= ord("a")
+    if end == start + 1:  # nothing but symbols, such as `!!!`: they are the name
+        for character in name:
+            out[end] = character
+            end += character > SPACE
+    if out[end - 1] != SPACE:
+        out[end] = SPACE
+        end += 1
+    if capitals == 0:
+        return end, LOWER_CASE
+    return end, ACRONYM if 1 < capitals == letters <= _LONGEST_ACRONYM else CAPITALISED
+
+
+@inline_kernel
+def _core_span(name: Array, table: Array) -> tuple[int, int]:
+    start, end = 0, len(name)
+    if end > 4 and name[3] < _TABLE_ROWS and table[name[3], LETTER] == SPACE:
+        lowered = (name[0] | 32, name[1] | 32, name[2] | 32)
+        start = 4 if lowered == (ord("t"), ord("h"), ord("e")) else 0
+    if end - start > 2 and name[-1] | 32 == ord("s") and name[-2] in (ord("'"), 0x2019):
+        end -= 2
+    return start, end
+
+
+@inline_kernel
+def _spelling(name: Array, first_folded: int) -> np.uint32:
+    """The case of the first letter is left out, since a title always has it in upper case."""
+    spelling = np.uint32(first_folded)
+    for character in name[1:]:
+        spelling = np.uint32(spelling * np.uint32(31) + character)
+    return spelling
+
+
+@kernel
+def normalise(names: Ragged, table: Array) -> Names:
+    """Fold and key names that are given as code points."""
+    count = len(names.bounds) - 1
+    folded = np.empty(_LONGEST_FOLD * len(names.values) + 2 * count, np.uint32)
+    bounds = np.zeros(count + 1, np.int64)
+    keys, core_keys = np.empty(count, np.uint64), np.empty(count, np.uint64)
+    cases, spellings = np.empty(count, np.uint8), np.empty((count, 2), np.uint32)
+    for i in range(count):
+        name = names.values[names.bounds[i] : names.bounds[i + 1]]
+        start, end = _core_span(name, table)
+        if start > 0:  # `The Hague's` is `The Hague` before it is `Hague`
+            name = name[:end]
+        bounds[i + 1], cases[i] = _fold_name(name, table, folded, bounds[i])
+        keys[i] = core_keys[i] = key_of(folded, bounds[i], bounds[i + 1])
+        spellings[i] = _spelling(name, folded[bounds[i] + 1])
+        if end - start < len(name):
+            bounds[i + 1], cases[i] = _fold_name(name[start:end], table, folded, bounds[i])
+            core_keys[i] = key_of(folded, bounds[i], bounds[i + 1])
+            spellings[i, 1] = _spelling(name[start:end], folded[bounds[i] + 1])
+    return Names(keys, core_keys, Ragged(folded[: bounds[count]], bounds), cases, spellings)
+
+
+class Words(NamedTuple):
+    """The words of some texts. A stem is the hash of a word's first few folded letters."""
+
+    stems: Ragged
+    ends: Array  # for each word, where it ends among the texts' code points
+
+
+@inline_kernel
+def _split_text(texts: Ragged, text: int, table: Array, stems: Array, ends: Array, at: int) -> int:
+    """Write one text's words from `stems[at]` on. No branch depends on where words end."""
+    stem, length = np.uint32(0), 0
+    for position in range(texts.bounds[text], texts.bounds[text + 1]):
+        character = texts.values[np.uint64(position)]
+        letter = table[character, LETTER] if character < _TABLE_ROWS else np.int32(character)
+        is_space = letter == SPACE
+        stems[np.uint64(at)], ends[np.uint64(at)] = stem, position
+        at += is_space & (length > 0)
+        counts = (letter != _IGNORED) & (length < _STEM_LENGTH)
+        longer = np.uint32((stem ^ np.uint32(letter)) * np.uint32(0x9E3779B1))
+        stem = np.uint32(0) if is_space else longer if counts else stem
+        length = 0 if is_space else length + counts
+    stems[at], ends[at] = stem, texts.bounds[text + 1]
+    return at + (length > 0)
+
+
+@kernel
+def split_words(texts: Ragged, table: Array) -> Words:
+    count = len(texts.bounds) - 1
+    stems = np.empty(len(texts.values) // 2 + count + 1, np.uint32)
+    ends = np.empty(len(stems), np.int32)
+    bounds = np.zeros(count + 1, np.int64)
+    for text in range(count):
+        bounds[text + 1] = _split_text(texts, text, table, stems, ends, bounds[text])
+    return Words(Ragged(stems[: bounds[count]], bounds), ends[: bounds[count]])
+
+
+@inline_kernel
+def word_span(words: Words, text: int, start: int, end: int) -> tuple[int, int]:
+    """The words that the code points `start:end` touch; both count over all the texts."""
+    first, limit = words.stems.bounds[text], words.stems.bounds[text + 1]
+    size = limit - first
+    while size > 0:
+        half = size // 2
+        is_before = words.ends[first + half] <= start
+        first += (size - half) * is_before
+        size = half
+    last = first
+    while last < limit and words.ends[last] < end:
+        last += 1
+    return first, min(last + 1, limit)

@@ -1,0 +1,107 @@
+import gzip
+import json
+
+import pytest
+
+from cpsr.builder.source import OwnEntity, Page
+from cpsr.errors import CpsrError
+from tests.helpers.dumps import pages_in
+from tests.helpers.making import write_lines
+
+CSV = (
+    "id,title,aliases,description,type,related\n"
+    '007,NaN,"Nan, Inc.|Née","A bread,\nand a ""number""",product,7|Q42\n'
+    "7,Null,,,,007\n"
+)
+ENTITIES = [
+    OwnEntity(
+        "NaN",
+        'A bread,\nand a "number"',
+        aliases=["Nan, Inc.", "Née"],
+        types=["product"],
+        id="007",
+        related=["7", "Q42"],
+    ),
+    OwnEntity("Null", id="7", related=["007"]),
+]
+
+
+def read(folder, content, name="table.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return pages_in(folder)
+
+
+def with_delimiter(delimiter):
+    return (
+        CSV.replace(",", delimiter)
+        .replace(f"n{delimiter} I", "n, I")
+        .replace(f"bread{delimiter}", "bread,")
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace("\n", "\r"),
+        "sep=;\n" + with_delimiter(";"),
+        with_delimiter("\t"),
+        "Our products,,\n\n" + CSV.replace("\n7,", "\n,,,,,\n\n7,") + " \n",
+        CSV.replace("id,title", ' ID , "Title"').replace("related", "Related IDs,price"),
+        CSV.replace("7|Q42", '"7, Q42"').replace("|", "; "),
+        CSV.replace("Nan, Inc.|Née", "['Nan, Inc.', 'Née']"),
+    ],
+)
+def test_a_csv_file_reads_the_same_however_it_was_saved(tmp_path, content):
+    assert read(tmp_path, content) == ENTITIES
+
+
+def test_json_lines_and_compressed_tables_read_like_csv(tmp_path):
+    first = {"ID": "007", "title": "NaN", "aliases": ["Nan, Inc.", "Née"], "type": "product"}
+    first |= {"description": ENTITIES[0].text, "related_ids": [7.0, "Q42"]}
+    second = {"id": 7, "title": "Null", "aliases": None, "related": "007"}
+    assert pages_in(write_lines(tmp_path / "table", [first, second])) == ENTITIES
+    (array := tmp_path / "table.json").write_text(json.dumps([first, second], indent=2))
+    assert pages_in(array) == ENTITIES
+    # KDWD has a file of this name too.
+    assert read(tmp_path, gzip.compress(CSV.encode()), "ITEM.CSV.gz") == ENTITIES
+
+
+def test_pages_with_ids_are_still_pages(tmp_path):
+    lines = [{"id": 1, "title": "A"}, {"id": 2, "title": "B", "text": "b"}]
+    assert pages_in(write_lines(tmp_path / "a.jsonl", lines)) == [Page("A"), Page("B", "b")]
+    assert pages_in(write_lines(tmp_path / "a.jsonl", [{"title": "A"}])) == [Page("A")]
+
+
+def test_a_related_title_keeps_its_comma(tmp_path):
+    (entity,) = read(tmp_path, 'id,title,related\n1,A,"Ross, Tasmania"')
+    assert entity.related == ["Ross, Tasmania"]
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        ("", "line 1: the header has no column 'id'"),
+        ("id,name\n1,A", "line 1: the header has no column 'title'"),
+        ("id,title,Title\n1,A,B", "line 1: the header has two columns for 'title'"),
+        (CSV + "007,Again", "line 5: the id '007' is already in .*table.csv, line 2"),
+        (CSV + "\n ,No id", "line 6: it has no id"),
+        (CSV + "8,", "line 5: it has no title"),
+        (CSV + "8," + "x" * 1001, "line 5: .*length <= 1000"),
+        (CSV + '8,"Open\n9,B', "line 5: a quote is never closed"),
+        ("id,title\n1,Ross, Tasmania", "line 2: it has more cells than the header"),
+        ('id,title,aliases\n1,A,"B, C"', "line 2: the aliases 'B, C' could be one name or several"),
+        (CSV.encode("cp1252"), "line 2: it is not UTF-8"),
+        (CSV.encode("utf-16"), "line 1: it is not UTF-8"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(tmp_path, content, fault):
+    with pytest.raises(CpsrError, match=f"table.csv, {fault}"):
+        read(tmp_path, content)
+
+
+def test_an_id_may_not_repeat_in_another_table(tmp_path):
+    write_lines(tmp_path / "more.jsonl", [{"id": 8, "title": "A"}, {"id": 7, "title": "B"}])
+    with pytest.raises(CpsrError, match=r"more.jsonl, line 2: .* already in .*table.csv, line 4"):
+        read(tmp_path, CSV)

@@ -1,0 +1,1 @@
+"""Kafka plumbing: connecting, consuming, producing and managing topics."""

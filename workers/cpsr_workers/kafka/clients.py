@@ -1,0 +1,143 @@
+"""Contact with the broker: making it, limiting the waits, and saying why it fails."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, errors
+from aiokafka.conn import create_conn, get_ip_port_afi
+from aiokafka.protocol.metadata import MetadataRequest
+
+from cpsr import CpsrError
+from cpsr_workers.kafka.connection import Connection
+
+_KNOCK_MS = 5_000
+_CLOSE_SECONDS = 5
+_SIZE_BYTES = 4
+
+_log = logging.getLogger(__name__)
+
+
+async def wait_for_broker(connection: Connection) -> None:
+    """Raises CpsrError at once if the broker refuses us, and in time if there is none."""
+    async with in_time(connection):
+        while reason := await _why_no_contact(connection):
+            _log.warning("waiting for a broker at %s: %s", connection.broker, reason)
+            await asyncio.sleep(2)
+
+
+async def check_login(connection: Connection) -> None:
+    """Raises CpsrError if the broker refuses us twice: one that shuts down can seem to, once."""
+    try:
+        await _why_no_contact(connection)
+    except CpsrError:
+        await asyncio.sleep(1)
+        await _why_no_contact(connection)
+
+
+async def _why_no_contact(connection: Connection) -> str | None:
+    """None if a broker answers. Raises CpsrError for a refusal that waiting would not cure."""
+    reason = None
+    for address in connection.client_settings["bootstrap_servers"]:
+        try:
+            await _knock(address, connection.security)
+        except (OSError, errors.KafkaError) as error:
+            is_tls = bool(connection.security["ssl_context"])
+            if is_tls and isinstance(error, ConnectionResetError) and await _is_plain(address):
+                raise CpsrError(
+                    f"the broker at {address} has no TLS on this port;"
+                    " a login without it needs --unencrypted-credentials"
+                ) from None
+            if refusal := _refusal(error, is_tls):
+                raise CpsrError(f"the broker at {address} {refusal}") from None
+            reason = str(error) or type(error).__name__
+        else:
+            return None
+    return reason
+
+
+class _HungUpError(errors.KafkaError):  # type: ignore[misc]
+    """After it had listed its API versions, which a broker does before any login."""
+
+
+async def _knock(address: str, security: dict[str, Any]) -> None:
+    """aiokafka's clients say only "unable to bootstrap", and a bare connection says why."""
+    host, port, _ = get_ip_port_afi(address)
+    link = await create_conn(host, port, client_id="cpsr", request_timeout_ms=_KNOCK_MS, **security)
+    try:
+        await link.send(MetadataRequest([]))
+    except errors.KafkaConnectionError:
+        raise _HungUpError from None
+    finally:
+        link.close()
+
+
+async def _is_plain(address: str) -> bool:
+    """A proxy whose broker is still starting hangs up too, and is worth waiting for."""
+    try:
+        await _knock(address, {})
+    except (OSError, errors.KafkaError) as error:
+        return isinstance(error, _HungUpError)
+    return True
+
+
+def _refusal(error: Exception, is_tls: bool) -> str | None:
+    match error, error.__cause__:
+        case ssl.SSLCertVerificationError(verify_message=why), _:
+            return f"has a certificate that cannot be trusted ({why.rstrip('.')}); see --tls-ca"
+        case ssl.SSLError(reason=why), _:
+            return f"failed the TLS handshake ({why}); see --tls and --tls-cert"
+        case errors.SaslAuthenticationFailed(), _:
+            return "refused the SASL username or password"
+        case errors.UnsupportedSaslMechanismError(), _:
+            return "does not offer this --sasl-mechanism"
+        case errors.IllegalSaslStateError(), _:
+            return "takes no SASL login on this port"
+        case _HungUpError(), _:
+            return "wants a login; see --sasl-mechanism"
+        case errors.KafkaConnectionError(), _ if is_tls:
+            return "wants a client certificate that it trusts; see --tls-cert"
+        # A TLS alert reads as the size of a very long message.
+        case _, asyncio.IncompleteReadError(expected=int(size)) if size > _SIZE_BYTES:
+            return "did not answer in plain Kafka; see --tls"
+    return None
+
+
+@asynccontextmanager
+async def in_time(connection: Connection) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(connection.broker_timeout):
+            yield
+    except TimeoutError:
+        broker, seconds = connection.broker, connection.broker_timeout
+        raise CpsrError(f"the broker at {broker} gave no answer for {seconds:g} s") from None
+
+
+def new_producer(connection: Connection, **settings: Any) -> Any:
+    return AIOKafkaProducer(
+        **connection.client_settings, acks="all", enable_idempotence=True, **settings
+    )
+
+
+@asynccontextmanager
+async def running(client: Any) -> AsyncIterator[Any]:
+    """A started producer or consumer."""
+    try:
+        await client.start()
+        yield client
+    finally:
+        # Without a broker, it would wait for ever to leave its group or flush.
+        await asyncio.wait([asyncio.create_task(client.stop())], timeout=_CLOSE_SECONDS)
+
+
+def run_command(work: Coroutine[Any, Any, None]) -> None:
+    """Run a command that ends by itself, with Kafka's errors as plain messages."""
+    logging.basicConfig(format="cpsr: %(message)s")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    try:
+        asyncio.run(work)
+    except errors.KafkaError as error:
+        raise CpsrError(f"Kafka failed: {error}") from None
