@@ -18,12 +18,11 @@ with atheris.instrument_imports(include=["cpsr.formats", "cpsr.builder.sources"]
     from cpsr.formats.messages import JSON, MSGPACK
     from cpsr.formats.offsets import read_spans
 
-from tests.builder.sources.test_own_tables import CSV
-from tests.formats.test_files import AIDA, LAYOUTS
-from tests.formats.test_ner_shapes import CODECS, ROCK, SHAPES, written
-from tests.formats.test_nif import NAMES, TEXT, turtle
 from tests.helpers.dumps import dump, page_props, pages_in, wiki_page
 from tests.helpers.making import encode, page
+from tests.helpers.ner_outputs import CODECS, ROCK, SHAPES, written
+from tests.helpers.nif import NAMES, TEXT, turtle
+from tests.helpers.saved_files import AIDA, LAYOUTS
 
 SCRATCH = Path(mkdtemp())
 WIKITEXT = (
@@ -31,6 +30,7 @@ WIKITEXT = (
 )
 DUMP = dump(wiki_page("A", WIKITEXT), wiki_page("B", "#REDIRECT [[A]]", 2, redirect="A"))
 ROW = {"id": 1, "title": "A", "aliases": ["B"], "type": "ORG", "related": [1]}
+CSV = 'id,title,aliases,type,related\n1,"Zentrix, Inc.",Zentrix|ZX,ORG,2\n2,Ada Núñez,,PER,1\n'
 SENT = [each for shape in SHAPES for unit in CODECS for each in written(shape, ROCK, unit)]
 GOLD = [{"text": "Page", "mentions": [{"start": 0, "end": 4, "gold": None}]}] * 2
 

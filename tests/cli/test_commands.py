@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from cpsr.documents import MAX_DOCUMENT_BYTES
 from cpsr.formats import lines
-from tests.formats.test_nif import links, turtle, uris
 from tests.helpers.making import book, cpsr, demo_gold, encode, names, write_lines
+from tests.helpers.nif import links, turtle, uris
 
 
 def test_link_writes_an_error_in_place_of_a_bad_document_and_goes_on(demo_kb, linker, tmp_path):

@@ -16,8 +16,8 @@ from cpsr.formats.messages import JSON, MSGPACK
 from cpsr.serve.api import MAX_NIF_BYTES
 from cpsr.serve.lanes import MOST_LARGE_JOBS, BusyError, Lanes
 from cpsr.serve.playground import MAX_CHARACTERS
-from tests.formats.test_nif import NAMES, TEXT, links, turtle, uris
 from tests.helpers.making import book, cpsr, demo_gold, document, encode, names
+from tests.helpers.nif import NAMES, TEXT, links, turtle, uris
 from tests.helpers.serving import Server
 
 ROCK = document("[Page|PER] played [Kashmir] at [Knebworth].", id="a1", meta={"feed": 7})
