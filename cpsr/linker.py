@@ -26,6 +26,9 @@ from cpsr.stats import LinkingStats
 DEFAULT_METHOD = "cpsr"
 DEFAULT_MAX_CANDIDATES = 30
 
+# No document is to blame for these, so they end the call.
+_FATAL_ERRORS = (KBError, MemoryError, OSError)
+
 _log = logging.getLogger(__name__)
 
 
@@ -123,7 +126,8 @@ class Linker:
     ) -> list[bytes | DocumentError]:
         """For each encoded document (JSON by default), its encoded result or why it has none.
 
-        One document's fault never reaches another. Only a broken KB raises.
+        One document's fault never reaches another. Only a broken KB raises. The errors that are
+        returned hold no traceback, so keeping one keeps no document alive.
         """
         encodings, stats = encodings or [JSON] * len(messages), stats or LinkingStats()
         outcomes: list[bytes | DocumentError] = [b""] * len(messages)
@@ -133,6 +137,8 @@ class Linker:
             for place, message in enumerate(messages):
                 try:
                     prepared = self.prepare(encodings[place].decode(message))
+                except _FATAL_ERRORS:
+                    raise
                 except Exception as error:
                     outcomes[place] = _blame_document(error, None)
                 else:
@@ -146,7 +152,7 @@ class Linker:
                     failed = isinstance(result, DocumentError)
                     outcomes[place] = result if failed else encodings[place].encode(result)
                 except DocumentError as error:
-                    outcomes[place] = error
+                    outcomes[place] = _blame_document(error, None)
             places.clear()
             stats.lap("encode")
         return outcomes
@@ -198,6 +204,8 @@ class Linker:
         """If the batch raises, link its documents one by one, and blame only those that raise."""
         try:
             return self._link(documents, stats)
+        except _FATAL_ERRORS:
+            raise
         except Exception as error:
             if len(documents) == 1:
                 return [_blame_document(error, documents[0].document.id)]
@@ -205,11 +213,12 @@ class Linker:
 
 
 def _blame_document(error: Exception, document_id: str | int | None) -> DocumentError:
-    """The error as one document's fault, unless it is the KB's or the machine's."""
-    if isinstance(error, KBError | MemoryError | OSError):
-        raise error
+    """A new error that says why one document failed, and is safe to keep.
+
+    An error that was raised holds its whole batch, through its traceback, context and cause.
+    """
     if isinstance(error, DocumentError):
-        return error
+        return DocumentError(error.cause, error.message, error.document_id)
     # The error's own text may quote the document, so only its place in the code is logged.
     _log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     problem = f"linking failed with {type(error).__name__}, which is a bug in cpsr"
