@@ -10,6 +10,7 @@ from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
 from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.hash_table import find_slot, scaled_slot
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes
 from cpsr.text.names import ACRONYM, Names
 
@@ -35,7 +36,7 @@ def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array
     """The keys to read, and each route's place among them. The first key, 0, finds nothing."""
     keys = np.zeros(3 * len(groups) + 1, np.uint64)
     lists = np.zeros((len(groups), 3), np.int32)
-    table = np.zeros(2 * len(keys), np.int32)
+    table, places = np.zeros(2 * len(keys), np.uint64), np.empty(2 * len(keys), np.int32)
     wanted = np.zeros(3, np.uint64)
     count = 1
     for g, group in enumerate(groups):
@@ -49,13 +50,11 @@ def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array
         for route, key in enumerate(wanted):
             if key == 0 or (route == CORE_NAME and key == wanted[OWN_NAME]):
                 continue
-            slot = np.int64((key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32))
-            while table[slot] and keys[table[slot]] != key:
-                slot = (slot + 1) % len(table)
+            slot = find_slot(table, table, key, scaled_slot(table, key))
             if not table[slot]:
-                table[slot], keys[count] = count, key
+                table[slot], places[slot], keys[count] = key, count, key
                 count += 1
-            lists[g, route] = table[slot]
+            lists[g, route] = places[slot]
     return keys[:count], lists
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from cpsr.batch import GROUP, Batch, Groups
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
 from cpsr.text.labels import NOT_A_NAME, UNKNOWN
 from cpsr.text.names import ACRONYM, CAPITALISED
 
@@ -22,15 +23,6 @@ def group_by_name_and_label(batch: Batch) -> Groups:
 
 
 @inline_kernel
-def table_mask(entries: int) -> int:
-    """One less than the size of a hash table that `entries` fill to at most half."""
-    size = 8
-    while size < 2 * entries:
-        size *= 2
-    return size - 1
-
-
-@inline_kernel
 def needs_candidates(group: np.record) -> bool:
     return bool(group.pin == NO_ENTITY and group.label != NOT_A_NAME and group.mentions > 0)
 
@@ -41,14 +33,14 @@ def _group(mention_bounds: Array, keys: Array, labels: Array, cases: Array, pins
     rows = np.zeros(len(keys), GROUP)
     of_mention = np.empty(len(keys), np.int32)
     bounds = np.zeros(len(mention_bounds), np.int64)
-    table = np.empty(table_mask(len(keys)) + 1, np.int32)
+    slots = np.empty(table_size(len(keys)), np.int32)
     count = 0
     for document in range(len(mention_bounds) - 1):
         first, end = mention_bounds[document], mention_bounds[document + 1]
-        mask = table_mask(end - first)
-        table[: mask + 1] = -1
+        table = slots[: table_size(end - first)]
+        table[:] = -1
         for mention in range(first, end):
-            slot = np.int64(keys[mention]) + 7919 * pins[mention] & mask
+            slot = masked_slot(table, np.int64(keys[mention]) + 7919 * pins[mention])
             while table[slot] >= 0:
                 group = rows[table[slot]]
                 if keys[group.first_mention] == keys[mention] and (
@@ -56,7 +48,7 @@ def _group(mention_bounds: Array, keys: Array, labels: Array, cases: Array, pins
                     == (labels[mention], cases[mention], pins[mention])
                 ):
                     break
-                slot = (slot + 1) & mask
+                slot = next_slot(table, slot)
             if table[slot] < 0:
                 table[slot], group = count, rows[count]
                 group.first_mention, group.pin = mention, pins[mention]

@@ -6,9 +6,10 @@ import numpy as np
 
 from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
 from cpsr.candidates.entries import Entries, is_whole_name, named_senses
-from cpsr.candidates.groups import needs_candidates, table_mask
+from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
 from cpsr.text.labels import NOT_A_NAME, PERSON, UNKNOWN
 from cpsr.text.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
 
@@ -64,18 +65,19 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
     )
     found = np.zeros(len(rows), np.uint8)
     group_keys = names.core_keys[rows["first_mention"]]
-    table = np.empty(table_mask(4 * len(rows)) + 1, np.int32)
+    slots = np.empty(table_size(4 * len(rows)), np.int32)
     spaces = np.empty(_MOST_WORDS + 2, np.int64)
     keys, forms = np.empty(_SHORT_FORMS, np.uint64), np.empty(_SHORT_FORMS, np.uint8)
     for document in range(len(groups.bounds) - 1):
         first, end = groups.bounds[document], groups.bounds[document + 1]
-        mask = table_mask(4 * (end - first))
-        table[: mask + 1] = -1
+        # Most searches miss, and a miss ends sooner in an emptier table.
+        table = slots[: table_size(4 * (end - first))]
+        table[:] = -1
         for g in range(first, end):
             if needs_candidates(rows[g]):
-                slot = np.int64(group_keys[g]) & mask
+                slot = masked_slot(table, group_keys[g])
                 while table[slot] >= 0:
-                    slot = (slot + 1) & mask
+                    slot = next_slot(table, slot)
                 table[slot] = g
         for g in range(first, end):
             if rows[g].label == NOT_A_NAME:
@@ -83,9 +85,9 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
             mention = rows[g].first_mention
             name = folded.values[folded.bounds[mention] : folded.bounds[mention + 1]]
             for i in range(_short_forms(name, spaces, keys, forms)):
-                slot = np.int64(keys[i]) & mask
+                slot = masked_slot(table, keys[i])
                 while table[slot] >= 0:
-                    short, slot = table[slot], (slot + 1) & mask
+                    short, slot = table[slot], next_slot(table, slot)
                     if (
                         group_keys[short] == keys[i] != group_keys[g]
                         and found[short] < _MOST_LONGER_NAMES

@@ -6,6 +6,7 @@ import numpy as np
 
 from cpsr.kb.extras import links_from, target_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.hash_table import masked_slot, table_size
 from cpsr.kernels.ragged import Ragged
 
 OPEN, LEFT_OUT = -1, -2
@@ -43,12 +44,10 @@ def choose_collectively(
     choices = Choices(anchors.copy(), reasons, unknown, unknown.copy())
     for section in range(len(section_bounds) - 1):
         first, end = section_bounds[section], section_bounds[section + 1]
-        room, size = _room(entities, first, end, links), 8
-        while size < 2 * room:
-            size *= 2
+        room = _room(entities, first, end, links)
         settled = _Settled(
             np.empty(end - first, _MEMBER),
-            np.zeros(size, np.uint32),
+            np.zeros(table_size(room), np.uint32),
             np.empty(room + 1, _ENTRY),
             np.zeros(2, np.int64),
         )
@@ -83,7 +82,7 @@ def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
     member.entity, member.links = entity, len(own)
     for link in own:
         count += 1
-        entry, slot = settled.entries[count], target_of(link) & (len(settled.latest) - 1)
+        entry, slot = settled.entries[count], masked_slot(settled.latest, target_of(link))
         entry.target, entry.member, entry.earlier = target_of(link), number, settled.latest[slot]
         settled.latest[slot] = count
     settled.sizes[0], settled.sizes[1] = number + 1, count
@@ -92,7 +91,7 @@ def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
 @inline_kernel
 def _count_links_to(settled: _Settled, target: int) -> int:
     """How many members link to the target. Each of them gets one more in `shared`."""
-    count, at = 0, settled.latest[target & (len(settled.latest) - 1)]
+    count, at = 0, settled.latest[masked_slot(settled.latest, target)]
     while at:
         entry = settled.entries[at]
         settled.members[entry.member].shared += entry.target == target

@@ -10,6 +10,7 @@ import numpy as np
 
 from cpsr.kb.records import Arrays
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.hash_table import table_size
 
 EDGE = np.dtype([("one", "u4"), ("other", "u4"), ("shared", "f8"), ("jaccard", "f8")])
 # An in-link of a node, and the entry before it whose page has the same hash; entry 0 is none.
@@ -64,9 +65,8 @@ def _count_overlaps(lists: _Lists, linking_pages: int) -> Array:
     total = 0
     for node in range(len(lists.starts)):
         total += lists.ends[node] - lists.starts[node]
-    size = 16
-    while size < min(4 * total, linking_pages):
-        size *= 2
+    # A quarter full at most, but a slot for each page is enough to rule out collisions.
+    size = table_size(min(2 * total, (linking_pages + 1) // 2))
     overlaps = _Overlaps(
         np.zeros((len(lists.starts), len(lists.starts)), np.uint32),
         np.zeros(size, np.uint32),
@@ -80,6 +80,7 @@ def _count_overlaps(lists: _Lists, linking_pages: int) -> Array:
 @inline_kernel
 def _chain_pages(lists: _Lists, overlaps: _Overlaps, walkers: Array) -> int:
     """Chain the entries of each page. Those with an earlier one become walkers; return how many."""
+    # As `masked_slot`, but unsigned, which spares this hot loop a test for a negative index.
     latest, mask = overlaps.latest, np.uint32(len(overlaps.latest) - 1)
     number = count = np.uint64(0)
     for node in range(len(lists.starts)):
