@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cpsr.batch import Batch, PreparedDocument, in_batches, prepare
-from cpsr.candidates.spotting import DEFAULT_MIN_LINK_PROBABILITY, Spotting, prepare_spotted
+from cpsr.candidates.spotting import Spotting, prepare_spotted
 from cpsr.documents import Document, Result
 from cpsr.errors import CpsrError, DocumentError, KBError
 from cpsr.formats.messages import JSON, Encoding, as_document
@@ -18,13 +18,11 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import MAX_CANDIDATES
 from cpsr.methods import check_options, find_method
 from cpsr.methods.method import Resources
+from cpsr.options import LinkingOptions
 from cpsr.results import annotate, measure, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.stats import LinkingStats
-
-DEFAULT_METHOD = "cpsr"
-DEFAULT_MAX_CANDIDATES = 30
 
 # No document is to blame for these, so they end the call.
 _FATAL_ERRORS = (KBError, MemoryError, OSError)
@@ -42,72 +40,39 @@ class Linker:
     """
 
     def __init__(
-        self,
-        kb: KnowledgeBase,
-        model: Model,
-        method: str = DEFAULT_METHOD,
-        min_confidence: float | None = None,
-        max_candidates: int = DEFAULT_MAX_CANDIDATES,
-        *,
-        relatedness: str | None = None,
-        cues: str | os.PathLike[str] | None = None,
-        spot: bool = False,
-        min_link_probability: float = DEFAULT_MIN_LINK_PROBABILITY,
+        self, kb: KnowledgeBase, options: LinkingOptions, *, model: Model | None = None
     ) -> None:
-        self.kb = kb
-        self.method_name, self.method = method, find_method(method)
-        self.spot, self.min_link_probability = spot, min_link_probability
-        if min_confidence is not None and not 0 <= min_confidence <= 1:
-            raise CpsrError(f"the minimum confidence must be from 0 to 1, not {min_confidence}")
-        if not 0 <= min_link_probability <= 1:
-            raise CpsrError("the minimum link probability must be from 0 to 1")
-        if not 1 <= max_candidates <= MAX_CANDIDATES:
-            raise CpsrError(f"the most candidates must be from 1 to {MAX_CANDIDATES}")
-        check_options([method], relatedness=relatedness, cues=cues)
-        if relatedness not in (None, *MEASURES):
-            raise CpsrError(
-                f"unknown relatedness {relatedness!r}; choose from {', '.join(MEASURES)}"
-            )
+        """Link against an open KB. A `model` in memory takes the place of `options.model`."""
+        self.kb, self.options = kb, options
+        self.method_name, self.method = options.method, find_method(options.method)
+        _check_values(options)
         for name in self.method.needs:
-            extra(kb, name, f"the method {method}")
-        if spot:
+            extra(kb, name, f"the method {options.method}")
+        if options.spot:
             extra(kb, "phrases", "spotting")
 
-        reads_cues = "cues" in self.method.options
-        loaded = read_cues(Path(cues or SHIPPED_CUES), kb.arrays.folding) if reads_cues else None
-        self.resources = Resources(
-            kb, model, max_candidates, relatedness or Resources.relatedness, loaded
-        )
+        model = model or Model.load(Path(options.model or SHIPPED_MODEL))
+        cues = None
+        if "cues" in self.method.options:
+            cues = read_cues(Path(options.cues or SHIPPED_CUES), kb.arrays.folding)
+        self.resources = Resources(kb, options, model, cues)
         self.model_id = model.content_id if self.method.uses_model else None
         default = (model if self.method.uses_model else self.method).min_confidence
-        self.min_confidence = float(default if min_confidence is None else min_confidence)
+        given = options.min_confidence
+        self.min_confidence = float(default if given is None else given)
 
     @classmethod
-    def open(
-        cls,
-        path: str | os.PathLike[str] | KnowledgeBase,
-        *,
-        method: str = DEFAULT_METHOD,
-        min_confidence: float | None = None,
-        max_candidates: int = DEFAULT_MAX_CANDIDATES,
-        model: str | os.PathLike[str] | None = None,
-        relatedness: str | None = None,
-        cues: str | os.PathLike[str] | None = None,
-        spot: bool = False,
-        min_link_probability: float = DEFAULT_MIN_LINK_PROBABILITY,
-    ) -> "Linker":
-        """Open the KB folder at `path`, or share an open KB, such as another linker's `kb`."""
-        return cls(
-            path if isinstance(path, KnowledgeBase) else KnowledgeBase(Path(path)),
-            Model.load(Path(model or SHIPPED_MODEL)),
-            method,
-            min_confidence,
-            max_candidates,
-            relatedness=relatedness,
-            cues=cues,
-            spot=spot,
-            min_link_probability=min_link_probability,
-        )
+    def open(cls, path: str | os.PathLike[str] | KnowledgeBase, **options: Any) -> "Linker":
+        """Open the KB folder at `path`, or share an open KB, such as another linker's `kb`.
+
+        The keywords are the fields of `LinkingOptions`: `method`, `min_confidence`, `spot` and so
+        on. Raises KBError if the KB is missing or damaged, and CpsrError for a wrong value.
+
+        >>> Linker.open("kb", method="prior").options.method
+        'prior'
+        """
+        chosen = LinkingOptions(**options)
+        return cls(path if isinstance(path, KnowledgeBase) else KnowledgeBase(Path(path)), chosen)
 
     def link(self, document: Document | Mapping[str, Any]) -> Result:
         """Link one document. Raises DocumentError if it is not a valid one."""
@@ -161,14 +126,14 @@ class Linker:
         """Load every kernel that the method needs, or compile it, on a machine's first run."""
         titles = [entity.title for entity in self.kb.most_linked(2)]
         self.link({"mentions": [{"text": title, "pin": title} for title in titles * 2]})
-        if self.spot:
+        if self.options.spot:
             self.link({"text": titles[0]})
 
     def prepare(self, document: Document) -> PreparedDocument:
         """Check a document's mentions, after finding them if this linker spots."""
-        if self.spot:
+        if self.options.spot:
             return prepare_spotted(
-                document, self.kb, self.method.spotting, self.min_link_probability
+                document, self.kb, self.method.spotting, self.options.min_link_probability
             )
         return prepare(document, self.kb)
 
@@ -210,6 +175,20 @@ class Linker:
             if len(documents) == 1:
                 return [_blame_document(error, documents[0].document.id)]
         return [self._link_apart([document], stats)[0] for document in documents]
+
+
+def _check_values(options: LinkingOptions) -> None:
+    """Refuse an option that is out of range, or that the method would not read."""
+    if options.min_confidence is not None and not 0 <= options.min_confidence <= 1:
+        raise CpsrError(f"the minimum confidence must be from 0 to 1, not {options.min_confidence}")
+    if not 0 <= options.min_link_probability <= 1:
+        raise CpsrError("the minimum link probability must be from 0 to 1")
+    if not 1 <= options.max_candidates <= MAX_CANDIDATES:
+        raise CpsrError(f"the most candidates must be from 1 to {MAX_CANDIDATES}")
+    check_options([options.method], options)
+    if options.relatedness not in (None, *MEASURES):
+        choices = ", ".join(MEASURES)
+        raise CpsrError(f"unknown relatedness {options.relatedness!r}; choose from {choices}")
 
 
 def _blame_document(error: Exception, document_id: str | int | None) -> DocumentError:

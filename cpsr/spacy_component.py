@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from inspect import Parameter, Signature, signature
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, get_type_hints
 
 import msgspec
 from spacy.language import Language
@@ -13,6 +15,7 @@ from spacy.util import filter_spans, raise_error
 import cpsr
 from cpsr.documents import UNLISTED, Annotation, Document, Entity, Mention, Result
 from cpsr.errors import CpsrError, DocumentError
+from cpsr.options import LinkingOptions
 
 NIL = "NIL"  # as spaCy's own EntityLinker writes it
 SPOTTED_LABEL = "ENTITY"
@@ -103,27 +106,27 @@ def _as_document(doc: Doc) -> Document:
     return Document([Mention(a, b, text[a:b], label) for a, b, label in spans], text)
 
 
-@Language.factory("cpsr", assigns=["token.ent_kb_id"])
 def make_linker(
-    nlp: Language,
-    name: str,
-    kb: str | None = None,
-    identifier: str = "id",
-    method: str | None = None,
-    min_confidence: float | None = None,
-    max_candidates: int | None = None,
-    model: str | None = None,
-    relatedness: str | None = None,
-    cues: str | None = None,
-    spot: bool | None = None,
-    min_link_probability: float | None = None,
+    nlp: Language, name: str, kb: str | None = None, identifier: str = "id", **options: Any
 ) -> LinkerPipe:
-    """From `method` on these are the options of `Linker.open`, whose defaults None stands for."""
-    options = {
-        key: value
-        for key, value in locals().items()
-        if value is not None and key not in ("nlp", "name", "kb", "identifier")
-    }
+    """The factory of the component `cpsr`. `options` are `LinkingOptions`; None is the default."""
     if not (kb := kb or os.environ.get("CPSR_KB")):
         raise CpsrError('name the KB: add_pipe("cpsr", config={"kb": FOLDER}), or set CPSR_KB')
-    return LinkerPipe(name, kb, identifier, options)
+    given = {key: value for key, value in options.items() if value is not None}
+    return LinkerPipe(name, kb, identifier, given)
+
+
+def _config_signature() -> Signature:
+    """`make_linker`'s signature with each option spelt out, as spaCy needs it to check a config."""
+    *parameters, _ = signature(make_linker).parameters.values()
+    for name, kind in get_type_hints(LinkingOptions).items():
+        # A config is saved as text, so a path stays a string.
+        optional = (str if kind == Path | None else kind) | None
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=optional)
+        )
+    return Signature(parameters, return_annotation=LinkerPipe)
+
+
+make_linker.__signature__ = _config_signature()  # type: ignore[attr-defined]
+Language.factory("cpsr", assigns=["token.ent_kb_id"], func=make_linker)

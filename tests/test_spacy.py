@@ -1,6 +1,5 @@
 """The spaCy component."""
 
-import inspect
 import subprocess
 import sys
 
@@ -9,7 +8,9 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.util import ignore_error
 
-from cpsr import CpsrError, DocumentError, Linker
+from cpsr import CpsrError, DocumentError
+from cpsr.options import LinkingOptions
+from cpsr.scoring.model import SHIPPED_MODEL
 
 TEXTS = ["🎸 Page and Plant of Led  Zeppelin met Zyx in 1979.", "Page and Brin", "", "no names"]
 EXPECTED = [
@@ -49,15 +50,16 @@ def test_the_config_reaches_the_linker(demo_kb, monkeypatch):
     doc = make_nlp(None, method="prior", identifier="url")("Page and Brin")
     assert doc.ents[0].kb_id_ == "https://en.wikipedia.org/wiki/Jimmy_Page"
     assert kb_ids([make_nlp(None, min_confidence=1)("Page")]) == [["NIL"]]
-    options = list(inspect.signature(Linker.open).parameters)[1:]
-    assert make_nlp(None).config["components"]["cpsr"].keys() >= set(options)
+    assert make_nlp(None).config["components"]["cpsr"].keys() >= vars(LinkingOptions()).keys()
+    with pytest.raises(ValueError, match="max_candidates"):
+        make_nlp(None, max_candidates="many")
     monkeypatch.delenv("CPSR_KB")
     with pytest.raises(CpsrError, match="name the KB"):
         make_nlp(None)
 
 
 def test_a_saved_pipeline_loads_in_a_program_that_never_imports_cpsr(demo_kb, tmp_path):
-    nlp = make_nlp(demo_kb, method="prior")
+    nlp = make_nlp(demo_kb, method="prior", model=str(SHIPPED_MODEL))
     nlp.to_disk(tmp_path / "nlp")
     program = """import sys, spacy
 spacy.blank("en")

@@ -16,8 +16,6 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import code_points
 
-DEFAULT_MIN_LINK_PROBABILITY = 0.3
-
 
 class Spotting(Enum):
     """Which of a text's matches a method wants."""

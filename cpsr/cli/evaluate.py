@@ -15,8 +15,8 @@ from cpsr.errors import CpsrError, KBError
 from cpsr.evaluation import scores
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.linker import DEFAULT_METHOD, Linker
-from cpsr.methods import METHODS, check_options, find_method
+from cpsr.linker import Linker
+from cpsr.methods import METHOD_OPTIONS, METHODS, check_options, find_method
 
 
 def _percent(share: float | None) -> str:
@@ -55,14 +55,14 @@ def evaluate(
     gold: Annotated[list[Path], Argument(help="JSON Lines, NIF or AIDA-CoNLL TSV.")],
     method: Annotated[
         list[str] | None,
-        Option(envvar="CPSR_METHOD", help=f"{options.METHOD_HELP} Give several, or `all`."),
+        Option(envvar="CPSR_METHOD", help=f"One of: {', '.join(METHODS)}. Give several, or `all`."),
     ] = None,
     *,
     linking: options.Linking,
     as_json: Annotated[bool, Option("--json", help="Print JSON: file, method, scores.")] = False,
 ) -> None:
     """Score methods against gold documents, side by side."""
-    linkers = open_each(",".join(method or [DEFAULT_METHOD]).replace(" ", "").split(","), linking)
+    linkers = open_each(",".join(method or [linking.method]).replace(" ", "").split(","), linking)
     report = {}
     for path in gold:
         documents = read_gold(path)
@@ -87,11 +87,10 @@ def open_each(names: list[str], linking: options.Linking) -> dict[str, Linker]:
         ]
         if lacking := [name for name in METHODS if name not in names]:
             print(f"cpsr: the KB lacks the data for {', '.join(lacking)}", file=sys.stderr)
-    own_options = {"relatedness": linking.relatedness, "cues": linking.cues}
-    check_options(names, **own_options)
+    check_options(names, linking)
     linkers = {}
     for name in names:
-        unread: dict[str, Any] = dict.fromkeys(own_options.keys() - set(find_method(name).options))
+        unread: dict[str, Any] = dict.fromkeys({*METHOD_OPTIONS} - {*find_method(name).options})
         linkers[name] = replace(linking, method=name, **unread).open(kb)
     return linkers
 

@@ -2,71 +2,45 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Option
 
-from cpsr.candidates.spotting import DEFAULT_MIN_LINK_PROBABILITY
 from cpsr.graph.measures import MEASURES
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.linker import DEFAULT_MAX_CANDIDATES, DEFAULT_METHOD, Linker
+from cpsr.linker import Linker
 from cpsr.methods import METHODS
-
-METHOD_HELP = f"One of: {', '.join(METHODS)}."
+from cpsr.options import LinkingOptions, OptionHelp
 
 KB = Annotated[Path, Option(envvar="CPSR_KB", help="The KB folder.")]
 
 
 @dataclass(frozen=True)
-class Linking:
-    """The arguments of `Linker.open`, as the options of every command that links."""
+class Linking(LinkingOptions):
+    """The options of every command that links: a KB folder, and the `LinkingOptions`."""
 
     kb: KB
-    method: Annotated[str, Option(envvar="CPSR_METHOD", help=METHOD_HELP)] = DEFAULT_METHOD
-    min_confidence: Annotated[
-        float | None,
-        Option(
-            envvar="CPSR_MIN_CONFIDENCE", help="Answer NIL below this.", show_default="the method's"
-        ),
-    ] = None
-    max_candidates: Annotated[
-        int, Option(envvar="CPSR_MAX_CANDIDATES", help="The most senses of a name to weigh.")
-    ] = DEFAULT_MAX_CANDIDATES
-    model: Annotated[
-        Path | None,
-        Option(
-            envvar="CPSR_MODEL", help="A file from `cpsr train`.", show_default="the shipped one"
-        ),
-    ] = None
-    relatedness: Annotated[
-        str | None,
-        Option(
-            envvar="CPSR_RELATEDNESS",
-            help=f"For cpsr-thesis, one of: {', '.join(MEASURES)}.",
-            show_default="jaccard",
-        ),
-    ] = None
-    cues: Annotated[
-        Path | None,
-        Option(
-            envvar="CPSR_CUES", help="For ulied: a TOML file of cue words.", show_default="English"
-        ),
-    ] = None
-    spot: Annotated[
-        bool, Option(envvar="CPSR_SPOT", help="Find the mentions of a document that lists none.")
-    ] = False
-    min_link_probability: Annotated[
-        float,
-        Option(envvar="CPSR_MIN_LINK_PROBABILITY", help="Spot names that are links this often."),
-    ] = DEFAULT_MIN_LINK_PROBABILITY
 
     def open(self, opened: KnowledgeBase | None = None) -> Linker:
-        """`opened` takes the place of `kb`."""
-        settings = {name: value for name, value in vars(self).items() if name != "kb"}
-        return Linker.open(opened or self.kb, **settings)
+        """A linker with these options, on the KB `opened` if one is given, or else on `kb`."""
+        options = {field.name: getattr(self, field.name) for field in fields(LinkingOptions)}
+        return Linker.open(opened or self.kb, **options)
+
+
+def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Turn a field's `OptionHelp`, if it has one, into a Typer option with a variable."""
+    match get_args(parameter.annotation):
+        case (kind, OptionHelp(text, default)):
+            option = Option(
+                envvar=f"CPSR_{parameter.name.upper()}",
+                help=text.format(methods=", ".join(METHODS), measures=", ".join(MEASURES)),
+                show_default=default or True,
+            )
+            return parameter.replace(annotation=Annotated[kind, option])
+    return parameter
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,9 +52,11 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {
         name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
     }
-    fields = {
+    members = {
         name: [
-            each for each in inspect.signature(group).parameters.values() if each.name not in own
+            _for_typer(each)
+            for each in inspect.signature(group).parameters.values()
+            if each.name not in own
         ]
         for name, group in groups.items()
     }
@@ -88,7 +64,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def spread(**given: Any) -> None:
         made = {
-            name: group(**{field.name: given.pop(field.name) for field in fields[name]})
+            name: group(**{field.name: given.pop(field.name) for field in members[name]})
             for name, group in groups.items()
         }
         command(**made, **given)
@@ -96,7 +72,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [
         each.replace(kind=each.KEYWORD_ONLY)
         for name in own
-        for each in fields.get(name, [own[name]])
+        for each in members.get(name, [own[name]])
     ]
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {each.name: each.annotation for each in parameters}

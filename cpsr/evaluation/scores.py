@@ -87,7 +87,7 @@ class _Outcomes(NamedTuple):
 
 
 def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
-    end_to_end = _end_to_end(linker, documents) if linker.spot else None
+    end_to_end = _end_to_end(linker, documents) if linker.options.spot else None
     (gold, best, answer, confidence, is_offered, outcome), exact, iterations = _link(
         linker, documents
     )

@@ -10,6 +10,7 @@ from cpsr.methods.ficlone import FICLONE_NED, FICLONE_SA
 from cpsr.methods.method import Method
 from cpsr.methods.thesis import THESIS
 from cpsr.methods.ulied import ULIED
+from cpsr.options import LinkingOptions
 
 METHODS = {
     "cpsr": DEFAULT,
@@ -23,6 +24,8 @@ METHODS = {
     "in-links": IN_LINKS,
     "views": VIEWS,
 }
+# The options that only some methods read. Each is None unless it was given.
+METHOD_OPTIONS = sorted({option for method in METHODS.values() for option in method.options})
 
 
 def find_method(name: str) -> Method:
@@ -31,9 +34,10 @@ def find_method(name: str) -> Method:
     return METHODS[name]
 
 
-def check_options(names: Sequence[str], **given: object) -> None:
-    """Refuse an option that none of these methods would read."""
-    for option, value in given.items():
-        if value is not None and not any(option in find_method(name).options for name in names):
+def check_options(names: Sequence[str], options: LinkingOptions) -> None:
+    """Refuse an option that was given, but that none of the named methods would read."""
+    for option in METHOD_OPTIONS:
+        is_read = any(option in find_method(name).options for name in names)
+        if getattr(options, option) is not None and not is_read:
             readers = ", ".join(name for name, each in METHODS.items() if option in each.options)
             raise CpsrError(f"--{option} is for the method {readers}, not for {', '.join(names)}")

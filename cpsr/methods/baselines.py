@@ -17,7 +17,7 @@ def _score(
     count: Callable[[Array, KnowledgeBase], Array], batch: Batch, resources: Resources
 ) -> Scores:
     groups = group_by_name(batch)
-    candidates = plain_candidates(batch, groups, resources.kb, resources.max_candidates)
+    candidates = plain_candidates(batch, groups, resources.kb, resources.options.max_candidates)
     counts = count(candidates.values, resources.kb)
     return scores_without_graph(groups, candidates, shares(counts, candidates.bounds))
 

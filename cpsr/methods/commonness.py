@@ -15,7 +15,9 @@ from cpsr.scoring.shares import leaders
 
 def _score(batch: Batch, resources: Resources) -> Scores:
     groups = group_by_name(batch)
-    candidates = plain_candidates(batch, groups, resources.kb, max(resources.max_candidates, 2))
+    candidates = plain_candidates(
+        batch, groups, resources.kb, max(resources.options.max_candidates, 2)
+    )
     batch.stats.lap("candidates")
 
     # Section 3.1: a title counts as one more link to its page.

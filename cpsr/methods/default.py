@@ -79,7 +79,7 @@ def find_support(described: Described, kept: Ragged, nodes: Nodes, kb: Knowledge
 
 def _score(batch: Batch, resources: Resources) -> Scores:
     kb, model = resources.kb, resources.model
-    described = describe(batch, kb, resources.max_candidates)
+    described = describe(batch, kb, resources.options.max_candidates)
     kept, nodes = choose_nodes(described, model.local)
     batch.stats.lap("local_score")
     supported = find_support(described, kept, nodes, kb)
@@ -100,7 +100,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
 
 def _workings(batch: Batch, resources: Resources) -> Workings:
     kb = resources.kb
-    described = describe(batch, kb, resources.max_candidates)
+    described = describe(batch, kb, resources.options.max_candidates)
     kept, nodes = choose_nodes(described, resources.model.local)
     features = np.full((len(described.features), len(FINAL_FEATURES)), np.nan)
     features[:, : described.features.shape[1]] = described.features

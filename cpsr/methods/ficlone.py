@@ -34,7 +34,7 @@ _ANCHOR, _COREFERENCE = _STEPS.index("anchor"), _STEPS.index("coreference")
 
 def _link(batch: Batch, resources: Resources, *, concepts: bool) -> tuple[Scores, Workings]:
     kb, groups = resources.kb, group_by_name_and_label(batch)
-    candidates = plain_candidates(batch, groups, kb, resources.max_candidates)
+    candidates = plain_candidates(batch, groups, kb, resources.options.max_candidates)
     is_concept = _find_concepts(batch, groups) if concepts else np.zeros(len(groups.rows), bool)
     batch.stats.lap("candidates")
 

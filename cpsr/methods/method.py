@@ -12,6 +12,7 @@ from cpsr.graph.partition import Partition
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
+from cpsr.options import LinkingOptions
 from cpsr.scoring.cues import Cues
 from cpsr.scoring.model import Model
 
@@ -19,10 +20,9 @@ from cpsr.scoring.model import Model
 @dataclass(frozen=True)
 class Resources:
     kb: KnowledgeBase
+    options: LinkingOptions
     model: Model
-    max_candidates: int
-    relatedness: str = "jaccard"  # one of cpsr.graph.measures.MEASURES
-    cues: Cues | None = None
+    cues: Cues | None  # only for a method that reads them
 
 
 class Section(NamedTuple):

@@ -46,7 +46,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
 
 def _candidates(batch: Batch, resources: Resources) -> tuple[Groups, Ragged]:
     groups = group_by_name(batch)
-    return groups, plain_candidates(batch, groups, resources.kb, resources.max_candidates)
+    return groups, plain_candidates(batch, groups, resources.kb, resources.options.max_candidates)
 
 
 def _partitions(
@@ -63,7 +63,8 @@ def _partitions(
 def _graph(nodes: Array, groups: Array, resources: Resources) -> Graph:
     kb, entities = resources.kb, np.ascontiguousarray(nodes["entity"])
     edges, counts = find_edges(entities, groups, kb.arrays)
-    weights = MEASURES[resources.relatedness](edges, counts, kb.manifest.counts.pages)
+    measure = MEASURES[resources.options.relatedness or "jaccard"]
+    weights = measure(edges, counts, kb.manifest.counts.pages)
     return Graph(weight_matrix(edges, weights, len(nodes)), groups, nodes["links"].astype(np.int64))
 
 

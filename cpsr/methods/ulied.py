@@ -32,7 +32,9 @@ class _Weights(NamedTuple):
 
 def _weigh(batch: Batch, resources: Resources) -> tuple[Groups, Ragged, _Weights]:
     kb, groups = resources.kb, group_by_name(batch)
-    candidates = plain_candidates(batch, groups, kb, resources.max_candidates, sources=WHOLE_NAMES)
+    candidates = plain_candidates(
+        batch, groups, kb, resources.options.max_candidates, sources=WHOLE_NAMES
+    )
     entities = candidates.values["entity"].copy()
     batch.stats.lap("candidates")
 

@@ -12,8 +12,8 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import bounds_from_sizes, owners
-from cpsr.linker import DEFAULT_MAX_CANDIDATES
 from cpsr.methods.default import Described, choose_nodes, describe, find_support
+from cpsr.options import LinkingOptions
 from cpsr.scoring.features import FINAL_FEATURES
 from cpsr.scoring.model import Model
 from cpsr.scoring.network import Network, probabilities, run
@@ -75,7 +75,7 @@ def _see(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_Seen]:
     frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
     seen = []
     for batch, gold in gold_batches(documents, kb):
-        described = describe(batch, kb, DEFAULT_MAX_CANDIDATES)
+        described = describe(batch, kb, LinkingOptions.max_candidates)
         groups, (candidates, bounds) = described.groups, described.candidates
         is_free = batch.pins == NO_ENTITY
         group_of, gold = groups.of_mention[is_free].astype(np.int64), gold[is_free]

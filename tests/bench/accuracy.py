@@ -67,7 +67,9 @@ def show(title, rows, scores):
 
 
 def on_dev(model):
-    return [evaluate(Linker(sample_kb(), model), documents) for documents in dev_sets()]
+    return [
+        evaluate(Linker(sample_kb(), DEFAULTS, model=model), documents) for documents in dev_sets()
+    ]
 
 
 def conditions():
@@ -80,7 +82,12 @@ def conditions():
         "neither": lambda document: without_text(without_labels(document)),
     }
     rows = {"as the sets come": [on_dev(model)]} | {
-        name: [[evaluate(Linker(kb, model), list(map(change, each))) for each in labelled]]
+        name: [
+            [
+                evaluate(Linker(kb, DEFAULTS, model=model), list(map(change, each)))
+                for each in labelled
+            ]
+        ]
         for name, change in changes.items()
     }
     rows["text, labels and NILs"] = [
@@ -102,7 +109,7 @@ def _with_nils(kb, model, documents, random):
             for mention, record in zip(document.mentions, records, strict=True)
         ]
         changed.append(replace(document, mentions=mentions))
-    return evaluate(Linker(view, model), changed)
+    return evaluate(Linker(view, DEFAULTS, model=model), changed)
 
 
 def ablations():

@@ -94,7 +94,7 @@ def test_an_option_goes_to_the_methods_that_read_it(demo_kb):
     linking = Linking(demo_kb, relatedness="pmi")
     linkers = open_each(["all"], linking)
     assert list(linkers) == list(METHODS)
-    assert linkers["cpsr-thesis"].resources.relatedness == "pmi"
+    assert linkers["cpsr-thesis"].options.relatedness == "pmi"
     with pytest.raises(CpsrError, match="is for the method cpsr-thesis, not for prior, ulied"):
         open_each(["prior", "ulied"], linking)
 

@@ -196,7 +196,7 @@ DOCUMENTS = [
 
 @given(st.lists(st.sampled_from(DOCUMENTS), max_size=8), st.sampled_from(list(METHODS)))
 def test_neighbours_never_change_an_answer(linker, messages, method):
-    linker = Linker(linker.kb, linker.resources.model, method)
+    linker = Linker.open(linker.kb, method=method)
     assert linker.link_messages(messages) == [linker.link_messages([m])[0] for m in messages]
 
 
