@@ -179,7 +179,7 @@ class Scores(NamedTuple):
     groups: Groups
     candidates: Ragged
     confidences: Array  # for each candidate, or REFUSED; a group's answer is its first highest
-    steps: Array  # for each group, which of the method's `steps` decided it
+    vias: Array  # for each candidate, which of the method's `via` values it gets as the answer
     iterations: Array  # for each document
     exact: Array
 

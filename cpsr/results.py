@@ -24,9 +24,9 @@ GRADES = 10_000
 _CONFIDENCES = np.array([grade / GRADES for grade in range(GRADES + 1)] + [UNSET, None], object)
 _UNSET_GRADE, _NULL_GRADE = GRADES + 1, GRADES + 2
 
-# A group's outcome is a NIL cause, a pin, or one of the method's steps.
+# An outcome is a number that stands for a NIL cause, `pin`, or one of the method's `via` values.
 _NIL_CAUSES: tuple[NilCause, ...] = get_args(NilCause)
-_NO_CANDIDATES, _LOW_CONFIDENCE, _NOT_A_NAME, _PIN, _FIRST_STEP = range(5)
+_NO_CANDIDATES, _LOW_CONFIDENCE, _NOT_A_NAME, _PIN, _FIRST_VIA = range(5)
 
 
 class Decisions(NamedTuple):
@@ -71,9 +71,8 @@ def decide(
         elif place < 0:
             outcomes[g] = _LOW_CONFIDENCE
         else:
-            is_pinned = group.pin != NO_ENTITY
-            grade = GRADES if is_pinned else round(confidences[place] * GRADES)
-            outcomes[g] = _PIN if is_pinned else _FIRST_STEP + scores.steps[g]
+            grade = GRADES if group.pin != NO_ENTITY else round(confidences[place] * GRADES)
+            outcomes[g] = _FIRST_VIA + scores.vias[bounds[g] + place]
             if has_confidence and grade / GRADES < min_confidence:
                 outcomes[g] = _LOW_CONFIDENCE
             else:
@@ -103,6 +102,13 @@ def _cut(items: list[Item], starts: Array, ends: Array) -> list[list[Item]]:
     return [items[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
+def mention_outcomes(batch: Batch, scores: Scores, decisions: Decisions) -> Array:
+    """Each mention's outcome: its group's, or `pin` if the mention itself is pinned."""
+    outcomes: Array = decisions.outcomes[scores.groups.of_mention]
+    outcomes[batch.pins != NO_ENTITY] = _PIN
+    return outcomes
+
+
 def outcome_vias(method: Method) -> list[str | None]:
     """What `via` says for each outcome."""
     return [*[None] * len(_NIL_CAUSES), "pin", *method.steps]
@@ -121,9 +127,9 @@ def annotate(
         map(Alternative, titles, _CONFIDENCES[decisions.alternative_grades].tolist())
     )
     bounds = decisions.alternatives.bounds
-    outcomes = decisions.outcomes[group_of]
-    steps = ["pin", *method.steps]
-    vias, nils = outcome_vias(method), [*_NIL_CAUSES, *[None] * len(steps)]
+    outcomes = mention_outcomes(batch, scores, decisions)
+    own_vias = ["pin", *method.steps]
+    vias, nils = outcome_vias(method), [*_NIL_CAUSES, *[None] * len(own_vias)]
     annotations = list(
         map(
             Annotation,
@@ -140,7 +146,7 @@ def annotate(
     )
     counts = np.bincount(outcomes, minlength=len(vias)).tolist()
     batch.stats.nil.update(dict(zip(_NIL_CAUSES, counts[:_PIN], strict=True)))
-    batch.stats.via.update(dict(zip(steps, counts[_PIN:], strict=True)))
+    batch.stats.via.update(dict(zip(own_vias, counts[_PIN:], strict=True)))
     return _cut(annotations, batch.mention_bounds[:-1], batch.mention_bounds[1:])
 
 

@@ -14,7 +14,7 @@ from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import bounds_of, owners
 from cpsr.linker import Linker
-from cpsr.results import GRADES, decide, outcome_vias
+from cpsr.results import GRADES, decide, mention_outcomes, outcome_vias
 
 _CALIBRATION_BINS = 10
 _SURE = 0.9
@@ -152,7 +152,8 @@ def _link(linker: Linker, documents: Sequence[GoldDocument]) -> tuple[_Outcomes,
         is_offered = np.isin(group_of << 32 | gold, offered)
         answers = forced.entities[group_of], chosen.entities[group_of]
         confidences = forced.grades[group_of] / GRADES
-        parts.append(_Outcomes(gold, *answers, confidences, is_offered, chosen.outcomes[group_of]))
+        outcome = mention_outcomes(batch, scores, chosen)
+        parts.append(_Outcomes(gold, *answers, confidences, is_offered, outcome))
         exact.append(scores.exact)
         iterations.append(scores.iterations)
     outcomes = _Outcomes(*map(np.concatenate, zip(*parts, strict=True)))

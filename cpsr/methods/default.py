@@ -26,6 +26,9 @@ from cpsr.scoring.network import Network, probabilities, run
 # A book is linked in sections of about this many names, which keeps its cost linear.
 SECTION_GROUPS = 100
 
+_VIAS = ("clique", "fallback", "coreference")
+_CLIQUE, _FALLBACK, _COREFERENCE = range(len(_VIAS))
+
 
 class Described(NamedTuple):
     groups: Groups
@@ -36,7 +39,7 @@ class Described(NamedTuple):
 
 class Supported(NamedTuple):
     features: Array  # FINAL_FEATURES, for each node
-    is_taken: Array  # for each node, whether a clique took its group
+    is_chosen: Array  # for each node, whether a clique chose it
     iterations: Array
     exact: Array
 
@@ -58,11 +61,17 @@ def describe(batch: Batch, kb: KnowledgeBase, max_candidates: int) -> Described:
     return Described(groups, sections, candidates, as_matrix(features))
 
 
+def _pinned_candidates(described: Described) -> Array:
+    """The place of each pinned group's only candidate."""
+    places: Array = described.candidates.bounds[:-1][described.groups.rows["pin"] != NO_ENTITY]
+    return places
+
+
 def choose_nodes(described: Described, local: Network) -> tuple[Ragged, Nodes]:
     """For each group the candidates that its local score keeps, and those as nodes."""
-    groups, _, candidates, features = described
-    chances = probabilities(run(local, features), candidates.bounds)
-    chances[candidates.bounds[:-1][groups.rows["pin"] != NO_ENTITY]] = 1
+    candidates = described.candidates
+    chances = probabilities(run(local, described.features), candidates.bounds)
+    chances[_pinned_candidates(described)] = 1
     kept = likely_candidates(chances, candidates.bounds)
     entities = candidates.values["entity"][kept.values]
     return kept, Nodes(entities, owners(kept.bounds), chances[kept.values])
@@ -74,7 +83,7 @@ def find_support(described: Described, kept: Ragged, nodes: Nodes, kb: Knowledge
     features = final_features(
         described.features, kept.values, nodes.probabilities, as_matrix(support)
     )
-    return Supported(features, support["is_group_taken"] > 0, iterations, exact)
+    return Supported(features, support["is_chosen"] > 0, iterations, exact)
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
@@ -86,13 +95,15 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     batch.stats.lap("cliques")
     confidences = np.zeros(len(described.features))
     confidences[kept.values] = probabilities(run(model.final, supported.features), kept.bounds)
-    steps = np.ones(len(described.groups.rows), np.uint8)
-    steps[nodes.groups[supported.is_taken]] = 0
+    vias = np.full(len(confidences), _FALLBACK, np.uint8)
+    vias[kept.values[supported.is_chosen]] = _CLIQUE
+    # This reaches only a pinned person's short names, since a pinned mention always says `pin`.
+    vias[_pinned_candidates(described)] = _COREFERENCE
     return Scores(
         described.groups,
         described.candidates,
         confidences,
-        steps,
+        vias,
         supported.iterations,
         supported.exact,
     )
@@ -113,4 +124,4 @@ def _workings(batch: Batch, resources: Resources) -> Workings:
     return Workings(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
 
 
-DEFAULT = Method(_score, ("clique", "fallback"), _workings, uses_model=True)
+DEFAULT = Method(_score, _VIAS, _workings, uses_model=True)

@@ -28,8 +28,8 @@ _LIKELY_A_PERSON = 128  # out of 255
 _SECTION_GROUPS = 100
 
 # The first three are the collective step's reasons.
-_STEPS = ("direct", "coherence", "fallback", "anchor", "coreference")
-_ANCHOR, _COREFERENCE = _STEPS.index("anchor"), _STEPS.index("coreference")
+_VIAS = ("direct", "coherence", "fallback", "anchor", "coreference")
+_ANCHOR, _COREFERENCE = _VIAS.index("anchor"), _VIAS.index("coreference")
 
 
 def _link(batch: Batch, resources: Resources, *, concepts: bool) -> tuple[Scores, Workings]:
@@ -66,13 +66,14 @@ def _link(batch: Batch, resources: Resources, *, concepts: bool) -> tuple[Scores
     chosen = np.where(is_anchor, best, choices.chosen)
     ranks = np.full(len(chances), REFUSED)
     ranks[chosen[chosen >= 0]] = 1
-    steps = np.where(is_anchor, _ANCHOR, np.where(is_coreferent, _COREFERENCE, choices.reasons))
+    vias = np.where(is_anchor, _ANCHOR, np.where(is_coreferent, _COREFERENCE, choices.reasons))
     evidence = {
         "generative_score": chances,
         "direct_score": choices.direct_scores,
         "coherence": choices.coherences,
     }
-    scores = scores_without_graph(groups, candidates, ranks)._replace(steps=steps)
+    scores = scores_without_graph(groups, candidates, ranks)
+    scores = scores._replace(vias=vias.repeat(np.diff(candidates.bounds)))
     return scores, Workings(evidence, [])
 
 
@@ -91,7 +92,7 @@ def _mode(spotting: Spotting) -> Method:
     link = partial(_link, concepts=spotting is Spotting.CONCEPTS_TOO)
     return Method(
         lambda batch, resources: link(batch, resources)[0],
-        _STEPS,
+        _VIAS,
         lambda batch, resources: link(batch, resources)[1],
         has_confidence=False,
         needs=("out_links",),

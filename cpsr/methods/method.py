@@ -54,7 +54,7 @@ class Method:
 
 def scores_without_graph(groups: Groups, candidates: Ragged, confidences: Array) -> Scores:
     documents = len(groups.bounds) - 1
-    steps = np.zeros(len(groups.rows), np.uint8)
+    vias = np.zeros(len(confidences), np.uint8)
     return Scores(
-        groups, candidates, confidences, steps, np.zeros(documents, int), np.ones(documents, bool)
+        groups, candidates, confidences, vias, np.zeros(documents, int), np.ones(documents, bool)
     )

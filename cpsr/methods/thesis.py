@@ -41,7 +41,8 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     left_over = np.bincount(group_of, chosen, len(groups.rows)) == 0
     undecided = left_over & (np.diff(candidates.bounds) > 1)
     chosen[undecided[group_of]] = _title_cosines(batch, groups, candidates, undecided, resources.kb)
-    return Scores(groups, candidates, chosen, left_over.astype(np.uint8), iterations, exact)
+    vias = left_over[group_of].astype(np.uint8)
+    return Scores(groups, candidates, chosen, vias, iterations, exact)
 
 
 def _candidates(batch: Batch, resources: Resources) -> tuple[Groups, Ragged]:
