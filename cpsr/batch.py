@@ -23,7 +23,7 @@ _CHARACTERS_A_MENTION = 200
 
 
 class PreparedDocument(NamedTuple):
-    """A document whose mentions have been checked."""
+    """A document whose mentions have been checked, with their surface forms and pins."""
 
     document: Document
     spans: Spans
@@ -32,6 +32,7 @@ class PreparedDocument(NamedTuple):
 
 
 def prepare(document: Document, kb: KnowledgeBase) -> PreparedDocument:
+    """Check a document's mentions and look up its pins. Raises DocumentError if one is wrong."""
     spans = read_spans(document)
     pins = {}
     if wanted := {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}:
@@ -56,18 +57,22 @@ def in_batches(documents: Iterable[PreparedDocument]) -> Iterator[list[PreparedD
         yield batch
 
 
-class Text(NamedTuple):
-    """The words of the documents and of their mentions, for methods that read them."""
+class BatchText(NamedTuple):
+    """The words of a batch's documents and mentions, for the methods that read them."""
 
     words: Words
     bounds: Array  # of each document's code points
     mention_starts: Array  # within the document, or NOWHERE
-    mention_lengths: Array  # as bounds
+    mention_lengths: Array  # as a running total, from 0
     mention_stems: Ragged
 
 
 class Batch:
-    """The mentions of some documents, column by column."""
+    """The mentions of several documents, as columns that kernels can read.
+
+    Mentions are numbered across the batch, and `mention_bounds` says which are each document's.
+    `surface_forms` has them as written, and `names` has them normalised.
+    """
 
     def __init__(
         self, prepared: Sequence[PreparedDocument], kb: KnowledgeBase, stats: LinkingStats
@@ -79,11 +84,11 @@ class Batch:
         mention_lists = [document.mentions for document in self.documents]
         self.mention_bounds = bounds_of(mention_lists)
         self.mentions = list(chain.from_iterable(mention_lists))
-        self.surfaces = list(chain.from_iterable([each.spans.names for each in prepared]))
+        self.surface_forms = list(chain.from_iterable([each.spans.names for each in prepared]))
         self.labels = [mention.label for mention in self.mentions]
         kinds = {label: label_kind(label) for label in set(self.labels)}
         self.label_kinds = np.frombuffer(bytearray(map(kinds.__getitem__, self.labels)), np.uint8)
-        self._characters = code_points(self.surfaces)
+        self._characters = code_points(self.surface_forms)
         self.names = normalise(self._characters, self._folding)
         self.pins = np.full(len(self.mentions), NO_ENTITY, np.int32)
         for document, each in enumerate(prepared):
@@ -91,10 +96,11 @@ class Batch:
                 self.pins[self.mention_bounds[document] + mention] = entity
 
     @cached_property
-    def text(self) -> Text:
+    def text(self) -> BatchText:
+        """The batch split into words. It is made on first use, as not every method reads it."""
         texts = code_points([document.text or "" for document in self.documents])
         starts = chain.from_iterable([each.spans.starts for each in self.prepared])
-        return Text(
+        return BatchText(
             split_words(texts, self._folding),
             texts.bounds,
             np.fromiter(starts, np.int64, len(self.mentions)),
@@ -118,12 +124,14 @@ GROUP = np.dtype(
 
 
 class Groups(NamedTuple):
-    rows: Array
+    """A batch's mention groups. A group is the mentions of a document that share one answer."""
+
+    rows: Array  # a GROUP for each
     bounds: Array  # of each document's rows
-    of_mention: Array
+    of_mention: Array  # each mention's group
 
 
-# The ways in which a name leads to an entity.
+# Routes: the ways in which candidate generation leads from a name to an entity.
 OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE, ONE_TYPO = range(6)
 # The ways in which a name can be short for a longer one.
 START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
@@ -150,12 +158,17 @@ class Sections(NamedTuple):
     """Runs of groups that are linked together. Only a very long document has more than one."""
 
     bounds: Array  # of each section's groups
-    documents: Array
+    documents: Array  # each section's document
 
 
 @kernel
 def split_into_sections(document_bounds: Array, cost_bounds: Array, limit: int) -> Sections:
-    """Cut each document's groups into even runs that cost about `limit` at most."""
+    """Cut each document's groups into even runs that cost about `limit` at most.
+
+    `document_bounds` [documents + 1] bounds each document's groups, and `cost_bounds` [groups + 1]
+    is the running total of their costs. Each group is in exactly one section, and no section is
+    empty or crosses a document's end.
+    """
     bounds, documents = [0], [0][:0]
     for document in range(len(document_bounds) - 1):
         first, end = document_bounds[document], document_bounds[document + 1]
@@ -174,14 +187,14 @@ REFUSED = -1.0
 
 
 class Scores(NamedTuple):
-    """What a method makes of a batch."""
+    """A method's output for a batch: every group's candidates, and a confidence for each."""
 
     groups: Groups
     candidates: Ragged
     confidences: Array  # for each candidate, or REFUSED; a group's answer is its first highest
     vias: Array  # for each candidate, which of the method's `via` values it gets as the answer
-    iterations: Array  # for each document
-    exact: Array
+    iterations: Array  # for each document, how many cliques were taken
+    exact: Array  # for each document, whether each of those was proven the heaviest
 
 
 # What the graph says of one node. "Others" are the nodes of other groups with another entity.

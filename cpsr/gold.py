@@ -15,7 +15,7 @@ GOLD_NIL, GOLD_NOT_IN_KB = -2, -3
 
 
 def gold_entities(documents: Sequence[GoldDocument], kb: KnowledgeBase) -> Array:
-    """For each mention its entity, through the KB's redirects, or GOLD_NIL or GOLD_NOT_IN_KB."""
+    """Each mention's gold entity, through the KB's redirects, or GOLD_NIL or GOLD_NOT_IN_KB."""
     titles = [mention.gold for document in documents for mention in document.mentions]
     records = kb.find([title or "" for title in titles])
     numbers = [
@@ -28,6 +28,7 @@ def gold_entities(documents: Sequence[GoldDocument], kb: KnowledgeBase) -> Array
 def gold_batches(
     documents: Sequence[GoldDocument], kb: KnowledgeBase
 ) -> Iterator[tuple[Batch, Array]]:
+    """The documents in batches, each with the `gold_entities` of its mentions."""
     done = 0
     for prepared in in_batches(prepare(document, kb) for document in documents):
         own, done = documents[done : done + len(prepared)], done + len(prepared)

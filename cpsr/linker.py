@@ -19,7 +19,7 @@ from cpsr.kb.records import MAX_CANDIDATES
 from cpsr.methods import check_options, find_method
 from cpsr.methods.method import Resources
 from cpsr.options import LinkingOptions
-from cpsr.results import annotate, measure, without_unlinked_spots
+from cpsr.results import annotate, document_metrics, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.stats import LinkingStats
@@ -79,7 +79,15 @@ class Linker:
         return self._link([self.prepare(as_document(document))], LinkingStats())[0]
 
     def link_many(self, documents: Iterable[Document | Mapping[str, Any]]) -> list[Result]:
-        """The same results as `link` gives, in order, several times faster."""
+        """Link documents in batches, which gives what `link` does, in order and faster.
+
+        Raises DocumentError at the first document that is not valid.
+
+        >>> documents = [{"mentions": [{"text": "Peru"}]}, {"mentions": [{"text": "Zyx"}]}]
+        >>> results = Linker.open("kb").link_many(documents)
+        >>> results[0].annotations[0].entity.title, results[1].annotations[0].nil
+        ('Peru', 'no_candidates')
+        """
         batches = in_batches(self._prepare_each(documents))
         return [result for batch in batches for result in self._link(batch, LinkingStats())]
 
@@ -91,8 +99,13 @@ class Linker:
     ) -> list[bytes | DocumentError]:
         """For each encoded document (JSON by default), its encoded result or why it has none.
 
-        One document's fault never reaches another. Only a broken KB raises. The errors that are
-        returned hold no traceback, so keeping one keeps no document alive.
+        One document's fault never reaches another: only a failure of the KB or of the machine is
+        raised. A returned error has no traceback, so keeping it keeps no document alive. Counts and
+        times are added to `stats`.
+
+        >>> good, bad = Linker.open("kb").link_messages([b'{"id": 1, "mentions": []}', b"{"])
+        >>> good[:8], bad.cause
+        (b'{"id":1,', 'malformed')
         """
         encodings, stats = encodings or [JSON] * len(messages), stats or LinkingStats()
         outcomes: list[bytes | DocumentError] = [b""] * len(messages)
@@ -105,19 +118,21 @@ class Linker:
                 except _FATAL_ERRORS:
                     raise
                 except Exception as error:
-                    outcomes[place] = _blame_document(error, None)
+                    outcomes[place] = _document_error(error, None)
                 else:
                     places.append(place)
                     yield prepared
 
         for batch in in_batches(decoded()):
             stats.lap("decode")
-            for place, result in zip(places, self._link_apart(batch, stats), strict=True):
+            results = self._link_isolating_errors(batch, stats)
+            for place, result in zip(places, results, strict=True):
                 try:
                     failed = isinstance(result, DocumentError)
                     outcomes[place] = result if failed else encodings[place].encode(result)
                 except DocumentError as error:
-                    outcomes[place] = _blame_document(error, None)
+                    outcomes[place] = _document_error(error, None)
+            del results  # so that the next batch can use their memory
             places.clear()
             stats.lap("encode")
         return outcomes
@@ -159,11 +174,11 @@ class Linker:
         return [
             Result(document.id, kb_id, updates, model_id, method, own, metrics, document.meta)
             for document, own, metrics in zip(
-                batch.documents, annotations, measure(batch, scores), strict=True
+                batch.documents, annotations, document_metrics(batch, scores), strict=True
             )
         ]
 
-    def _link_apart(
+    def _link_isolating_errors(
         self, documents: Sequence[PreparedDocument], stats: LinkingStats
     ) -> Sequence[Any]:
         """If the batch raises, link its documents one by one, and blame only those that raise."""
@@ -173,8 +188,8 @@ class Linker:
             raise
         except Exception as error:
             if len(documents) == 1:
-                return [_blame_document(error, documents[0].document.id)]
-        return [self._link_apart([document], stats)[0] for document in documents]
+                return [_document_error(error, documents[0].document.id)]
+        return [self._link_isolating_errors([document], stats)[0] for document in documents]
 
 
 def _check_values(options: LinkingOptions) -> None:
@@ -191,7 +206,7 @@ def _check_values(options: LinkingOptions) -> None:
         raise CpsrError(f"unknown relatedness {options.relatedness!r}; choose from {choices}")
 
 
-def _blame_document(error: Exception, document_id: str | int | None) -> DocumentError:
+def _document_error(error: Exception, document_id: str | int | None) -> DocumentError:
     """A new error that says why one document failed, and is safe to keep.
 
     An error that was raised holds its whole batch, through its traceback, context and cause.

@@ -19,10 +19,13 @@ Item = TypeVar("Item")
 
 _MOST_ALTERNATIVES = 3
 _MIN_ALTERNATIVE = 0.03
-# Confidences have four decimals, so each is one of a few ready-made floats.
-GRADES = 10_000
-_CONFIDENCES = np.array([grade / GRADES for grade in range(GRADES + 1)] + [UNSET, None], object)
-_UNSET_GRADE, _NULL_GRADE = GRADES + 1, GRADES + 2
+# Confidences have four decimals. Kernels hold them as integers, scaled by this, which index a
+# table of ready-made floats.
+CONFIDENCE_SCALE = 10_000
+_CONFIDENCES = np.array(
+    [scaled / CONFIDENCE_SCALE for scaled in range(CONFIDENCE_SCALE + 1)] + [UNSET, None], object
+)
+_UNSET_CONFIDENCE, _NULL_CONFIDENCE = CONFIDENCE_SCALE + 1, CONFIDENCE_SCALE + 2
 
 # An outcome is a number that stands for a NIL cause, `pin`, or one of the method's `via` values.
 _NIL_CAUSES: tuple[NilCause, ...] = get_args(NilCause)
@@ -30,18 +33,22 @@ _NO_CANDIDATES, _LOW_CONFIDENCE, _NOT_A_NAME, _PIN, _FIRST_VIA = range(5)
 
 
 class Decisions(NamedTuple):
-    """For each group."""
+    """Each group's answer, or why it has none, and its alternatives."""
 
     outcomes: Array
     entities: Array  # or NO_ENTITY
-    grades: Array
+    scaled_confidences: Array  # times CONFIDENCE_SCALE
     alternatives: Ragged  # entities, best first
-    alternative_grades: Array
+    alternative_confidences: Array  # scaled in the same way
 
 
 @inline_kernel
 def _next_best(confidences: Array, after: int) -> int:
-    """The highest confidence that ranks below place `after` (-1 for the top); -1 if none does."""
+    """The place of the highest of `confidences` [candidate] that ranks below place `after`.
+
+    With `after` -1 it is the best of all. Equal confidences rank by place, and a REFUSED one never
+    ranks. Returns -1 if none is left.
+    """
     ceiling = confidences[after] if after >= 0 else np.inf
     best, highest = -1, REFUSED
     for place, confidence in enumerate(confidences):
@@ -56,13 +63,19 @@ def _next_best(confidences: Array, after: int) -> int:
 def decide(
     scores: Scores, min_confidence: float, has_confidence: bool, lists_all: bool
 ) -> Decisions:
+    """Choose each group's answer and alternatives. The columns of the result are [group].
+
+    The answer is the first candidate with the highest confidence, unless that, once rounded, is
+    under `min_confidence`. It is never also an alternative. With `lists_all`, the alternatives are
+    all the other candidates, and not only the best few.
+    """
     groups, (candidates, bounds) = scores.groups.rows, scores.candidates
     outcomes = np.empty(len(groups), np.uint8)
     entities = np.full(len(groups), NO_ENTITY, np.int64)
-    grades = np.full(len(groups), _UNSET_GRADE, np.int64)
+    scaled_confidences = np.full(len(groups), _UNSET_CONFIDENCE, np.int64)
     most, least = (len(candidates), 0.0) if lists_all else (_MOST_ALTERNATIVES, _MIN_ALTERNATIVE)
     others = np.empty(len(candidates), np.int64)
-    other_grades, other_bounds = np.empty_like(others), np.zeros(len(groups) + 1, np.int64)
+    other_confidences, other_bounds = np.empty_like(others), np.zeros(len(groups) + 1, np.int64)
     for g, group in enumerate(groups):
         confidences = scores.confidences[bounds[g] : bounds[g + 1]]
         place, end = _next_best(confidences, -1), other_bounds[g]
@@ -71,25 +84,30 @@ def decide(
         elif place < 0:
             outcomes[g] = _LOW_CONFIDENCE
         else:
-            grade = GRADES if group.pin != NO_ENTITY else round(confidences[place] * GRADES)
+            confidence = 1.0 if group.pin != NO_ENTITY else confidences[place]
+            scaled = round(confidence * CONFIDENCE_SCALE)
             outcomes[g] = _FIRST_VIA + scores.vias[bounds[g] + place]
-            if has_confidence and grade / GRADES < min_confidence:
+            if has_confidence and scaled / CONFIDENCE_SCALE < min_confidence:
                 outcomes[g] = _LOW_CONFIDENCE
             else:
                 entities[g] = candidates[bounds[g] + place].entity
-                grades[g] = grade if has_confidence else _NULL_GRADE
+                scaled_confidences[g] = scaled if has_confidence else _NULL_CONFIDENCE
                 place = _next_best(confidences, place) if has_confidence else -1
         while place >= 0 and end - other_bounds[g] < most:
             is_refused_best = outcomes[g] == _LOW_CONFIDENCE and end == other_bounds[g]
             if confidences[place] < least and not is_refused_best:
                 break
             others[end] = candidates[bounds[g] + place].entity
-            other_grades[end] = round(confidences[place] * GRADES)
+            other_confidences[end] = round(confidences[place] * CONFIDENCE_SCALE)
             place, end = _next_best(confidences, place), end + 1
         other_bounds[g + 1] = end
     end = other_bounds[-1]
     return Decisions(
-        outcomes, entities, grades, Ragged(others[:end], other_bounds), other_grades[:end]
+        outcomes,
+        entities,
+        scaled_confidences,
+        Ragged(others[:end], other_bounds),
+        other_confidences[:end],
     )
 
 
@@ -110,21 +128,21 @@ def mention_outcomes(batch: Batch, scores: Scores, decisions: Decisions) -> Arra
 
 
 def outcome_vias(method: Method) -> list[str | None]:
-    """What `via` says for each outcome."""
+    """What `via` says for each outcome number, which is None for a NIL."""
     return [*[None] * len(_NIL_CAUSES), "pin", *method.steps]
 
 
 def annotate(
     batch: Batch, scores: Scores, method: Method, min_confidence: float, kb: KnowledgeBase
 ) -> list[list[Annotation]]:
-    """Each document's annotations."""
+    """Each document's annotations, one for each mention. They are also counted in `batch.stats`."""
     decisions = decide(scores, min_confidence, method.has_confidence, method.has_ambiguity_list)
     group_of = scores.groups.of_mention
     is_linked = decisions.entities != NO_ENTITY
     answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
     titles = kb.titles(decisions.alternatives.values)
     alternatives = list(
-        map(Alternative, titles, _CONFIDENCES[decisions.alternative_grades].tolist())
+        map(Alternative, titles, _CONFIDENCES[decisions.alternative_confidences].tolist())
     )
     bounds = decisions.alternatives.bounds
     outcomes = mention_outcomes(batch, scores, decisions)
@@ -133,12 +151,12 @@ def annotate(
     annotations = list(
         map(
             Annotation,
-            batch.surfaces,
+            batch.surface_forms,
             _take(answers, (is_linked.cumsum() * is_linked)[group_of]),
             [mention.start for mention in batch.mentions],
             [mention.end for mention in batch.mentions],
             batch.labels,
-            _CONFIDENCES[decisions.grades[group_of]].tolist(),
+            _CONFIDENCES[decisions.scaled_confidences[group_of]].tolist(),
             _take(vias, outcomes),
             _take(nils, outcomes),
             _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
@@ -153,11 +171,13 @@ def annotate(
 def without_unlinked_spots(
     annotations: list[Annotation], prepared: PreparedDocument
 ) -> list[Annotation]:
+    """A document's annotations, less the NILs that were spotted and not sent."""
     sent = len(annotations) - prepared.spotted
     return annotations[:sent] + [each for each in annotations[sent:] if each.entity]
 
 
-def measure(batch: Batch, scores: Scores) -> Iterator[Metrics]:
+def document_metrics(batch: Batch, scores: Scores) -> Iterator[Metrics]:
+    """Each document's `metrics` field. The totals are also added to `batch.stats`."""
     mentions = batch.mention_bounds
     candidates = scores.candidates.bounds[scores.groups.bounds]
     iterations, exact = scores.iterations.tolist(), scores.exact.tolist()

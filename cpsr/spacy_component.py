@@ -38,7 +38,10 @@ Doc.set_extension("cpsr", getter=_result_of, force=True)
 
 
 class LinkerPipe:
-    """It has no state but its config, so a saved pipeline names its KB and does not hold it."""
+    """The spaCy component. It links a Doc's entities, and keeps the result in `doc._.cpsr`.
+
+    Its only state is its config, so a saved pipeline names its KB and does not hold it.
+    """
 
     def __init__(self, name: str, kb: str, identifier: str, options: dict[str, Any]) -> None:
         if identifier not in _IDENTIFIERS:
@@ -55,6 +58,7 @@ class LinkerPipe:
         return self._annotate(doc, self.linker.link(_as_document(doc)))
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        """Link Docs in batches. A Doc that cannot be linked goes to the error handler alone."""
         remaining = iter(docs)
         while batch := list(islice(remaining, batch_size)):
             try:
@@ -65,9 +69,11 @@ class LinkerPipe:
                 yield from map(self._annotate, batch, results)
 
     def set_error_handler(self, handler: Callable[..., Any]) -> None:
+        """Set what `pipe` calls for a Doc that cannot be linked. The default raises the error."""
         self._on_error = handler
 
     def get_error_handler(self) -> Callable[..., Any]:
+        """What `pipe` calls for a Doc that cannot be linked."""
         return self._on_error
 
     def _one_by_one(self, docs: list[Doc]) -> Iterator[Doc]:

@@ -5,6 +5,12 @@ from time import perf_counter
 
 
 class LinkingStats:
+    """What some calls of `Linker.link_messages` did, for the caller's metrics.
+
+    `via` and `nil` count mentions by those fields of their annotations, `iterations` counts
+    cliques, and `seconds` holds the time of each stage.
+    """
+
     def __init__(self) -> None:
         self.via: Counter[str] = Counter()
         self.nil: Counter[str] = Counter()

@@ -18,6 +18,8 @@ from transformers import pipeline
 
 
 def covering_label(mention, spans):
+    """The label of the NER span that covers most of the mention, or None if none covers half."""
+
     def overlap(span):
         return min(span["end"], mention["end"]) - max(span["start"], mention["start"])
 
@@ -28,6 +30,7 @@ def covering_label(mention, spans):
 
 
 def main(out, *gold_files):
+    """Write a labelled copy of each gold file to the folder `out`."""
     ner = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first", stride=32)
     Path(out).mkdir(parents=True, exist_ok=True)
     for path in map(Path, gold_files):

@@ -14,13 +14,14 @@ from cpsr.builder.sources.finding import find_sources, read_pages
 from cpsr.builder.sources.pages import in_memory
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.training.variations import with_names_as_text
+from cpsr.training.augmentation import with_names_as_text
 
 CACHE = Path(__file__).parents[1] / ".cache"
 SETS = ("aida", "wiki", "news")
 
 
 def data_folder():
+    """The folder that `CPSR_DATA` names. Exits if it is not set."""
     if not os.environ.get("CPSR_DATA"):
         sys.exit("set CPSR_DATA to the folder that holds enwiki-sample and gold")
     return Path(os.environ["CPSR_DATA"]).resolve()
@@ -54,6 +55,7 @@ def _kb(name, pages, without=EXTRAS):
 
 
 def gold_file(split, name):
+    """The path of a gold set, where `split` is `train` or `dev`."""
     return data_folder() / "gold" / split / f"{name}.jsonl"
 
 

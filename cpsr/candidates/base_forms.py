@@ -22,7 +22,11 @@ _PLURAL_COUNT = len(_PLURALS)
 
 @inline_kernel
 def base_form_key(name: Array, case: int) -> np.uint64:
-    """The key of a folded name's base form, or 0 if it has none."""
+    """The dictionary key of a plural's singular or a demonym's place, or 0 if no rule fits.
+
+    `name` [character] is a folded name, which ends in a space. Acronyms and very short names have
+    no base form, and only a capitalised name is taken for a demonym.
+    """
     end = len(name) - 1
     if end <= _SHORTEST_NAME - 1 or case == ACRONYM:
         return np.uint64(0)

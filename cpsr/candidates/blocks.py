@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.batch import BASE_FORM, CORE_NAME, OWN_NAME, Groups
-from cpsr.candidates.entries import Entries, senses_of
+from cpsr.candidates.entries import DictionaryLookup, senses_of
 from cpsr.kb.overlay import rows_under
 from cpsr.kb.records import AS_ACRONYM, SENSE, WHOLE_NAMES
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
@@ -13,6 +13,7 @@ from cpsr.text.names import ACRONYM, CAPITALISED, LOWER_CASE, Names
 
 @inline_kernel
 def _sources_of(senses: Array, entity: int) -> int:
+    """The entity's source bits among one name's `senses` [sense], or 0 if it is not there."""
     for sense in senses:
         if sense.entity == entity:
             return int(sense.sources)
@@ -21,7 +22,11 @@ def _sources_of(senses: Array, entity: int) -> int:
 
 @inline_kernel
 def _covers(block: np.record, cases: int, senses: Array) -> bool:
-    """`Page` covers `page` and `PAGE`, but `Who` not the acronym `WHO`, nor `apple` `Apple`."""
+    """Whether a block applies to a name that is written in `cases`, a bit for each letter case.
+
+    A block on `Page` covers `page` and `PAGE`. One on `Who` does not cover `WHO` if the name's
+    `senses` [sense] know the entity by that acronym, and one on `apple` does not cover `Apple`.
+    """
     covered = int(block.cases)
     if covered & 1 << CAPITALISED:
         covered |= 1 << LOWER_CASE
@@ -32,19 +37,24 @@ def _covers(block: np.record, cases: int, senses: Array) -> bool:
 
 @kernel
 def apply_blocks(
-    entries: Entries, keys: Array, groups: Groups, names: Names, blocks: Array
-) -> Entries:
-    """List each group's blocked entities, and give it lists of senses that lack them."""
+    lookup: DictionaryLookup, keys: Array, groups: Groups, names: Names, blocks: Array
+) -> DictionaryLookup:
+    """A copy of the lookup in which no group's senses hold an entity that is blocked for it.
+
+    `keys` [list] has the dictionary key of each list of senses, and `blocks` is the KB's sorted
+    table of them. Groups share lists, so a filtered list is appended and no list is changed.
+    `blocked` is filled in for the routes that do not use the dictionary.
+    """
     cases = np.zeros(len(groups.rows), np.int64)
     for mention, g in enumerate(groups.of_mention):
         cases[g] |= 1 << names.cases[mention]
     blocked, blocked_bounds = [np.int32(0)][:0], np.zeros(len(cases) + 1, np.int64)
-    lists, bounds = entries.lists.copy(), list(entries.senses.bounds)
+    lists, bounds = lookup.lists.copy(), list(lookup.senses.bounds)
     kept = [0][:0]
     for g in range(len(cases)):
-        own, first = senses_of(entries, g, OWN_NAME), len(blocked)
+        own, first = senses_of(lookup, g, OWN_NAME), len(blocked)
         for route in (OWN_NAME, CORE_NAME, BASE_FORM):
-            number, senses = entries.lists[g, route], senses_of(entries, g, route)
+            number, senses = lookup.lists[g, route], senses_of(lookup, g, route)
             for block in rows_under(blocks, keys[number])[: len(blocks) if number else 0]:
                 # A block on `Times` holds for `the Times`, unless that is the entity's own title.
                 is_spared = route == CORE_NAME and _sources_of(own, block.entity) & WHOLE_NAMES != 0
@@ -55,28 +65,29 @@ def apply_blocks(
         for route in (OWN_NAME, CORE_NAME, BASE_FORM):
             # A block on `Window` closes only that route for `Windows`.
             end = len(blocked) if route == BASE_FORM else blocked_bounds[g + 1]
-            number = entries.lists[g, route]
+            number = lookup.lists[g, route]
             if end > first and number:
                 unwanted = blocked[first:end]
                 for at in range(bounds[number], bounds[number + 1]):
-                    if entries.senses.values[at].entity not in unwanted:
+                    if lookup.senses.values[at].entity not in unwanted:
                         kept.append(at)
                 lists[g, route] = len(bounds) - 1
-                bounds.append(len(entries.senses.values) + len(kept))
+                bounds.append(len(lookup.senses.values) + len(kept))
         while len(blocked) > blocked_bounds[g + 1]:
             blocked.pop()
     values = np.empty(bounds[-1], SENSE)
-    for at, sense in enumerate(entries.senses.values):
+    for at, sense in enumerate(lookup.senses.values):
         values[at] = sense
     for at, place in enumerate(kept):
-        values[len(entries.senses.values) + at] = entries.senses.values[place]
-    return Entries(
+        values[len(lookup.senses.values) + at] = lookup.senses.values[place]
+    return DictionaryLookup(
         Ragged(values, np.array(bounds)), lists, Ragged(np.array(blocked), blocked_bounds)
     )
 
 
 @inline_kernel
 def _is_blocked(blocked: Ragged, group: int, entity: int) -> bool:
+    """Whether the entity is in the group's list of `blocked` [group][entity]."""
     is_blocked = False
     for at in range(blocked.bounds[group], blocked.bounds[group + 1]):
         is_blocked |= blocked.values[at] == entity
@@ -85,7 +96,7 @@ def _is_blocked(blocked: Ragged, group: int, entity: int) -> bool:
 
 @inline_kernel
 def drop_blocked(candidates: Array, blocked: Ragged, group: int) -> int:
-    """Move a group's allowed candidates to the front; return how many they are."""
+    """Move a group's allowed `candidates` [candidate] to the front, in order, and count them."""
     if blocked.bounds[group] == blocked.bounds[group + 1]:
         return len(candidates)
     count = 0
@@ -97,7 +108,8 @@ def drop_blocked(candidates: Array, blocked: Ragged, group: int) -> int:
 
 
 @kernel
-def unblocked(candidates: Ragged, blocked: Ragged) -> Ragged:
+def remove_blocked(candidates: Ragged, blocked: Ragged) -> Ragged:
+    """`candidates` [group][candidate] without each group's `blocked` entities, still in order."""
     is_kept = np.empty(len(candidates.values), np.bool_)
     bounds = np.zeros_like(candidates.bounds)
     for g in range(len(bounds) - 1):
@@ -109,9 +121,15 @@ def unblocked(candidates: Ragged, blocked: Ragged) -> Ragged:
 
 
 @kernel
-def keep_blocked_apart(homes: Array, blocked: Ragged, candidates: Ragged) -> None:
-    """A short name stays on its own if its full name could give it a blocked entity."""
-    for g, home in enumerate(homes):
-        for candidate in candidates.values[candidates.bounds[home] : candidates.bounds[home + 1]]:
+def undo_blocked_coreference(antecedents: Array, blocked: Ragged, candidates: Ragged) -> None:
+    """Undo a coreference that could give a short name an entity that is blocked for it.
+
+    `antecedents` [group] is changed in place: such a group becomes its own antecedent. `blocked`
+    and `candidates` have a list for each group.
+    """
+    for g, antecedent in enumerate(antecedents):
+        for candidate in candidates.values[
+            candidates.bounds[antecedent] : candidates.bounds[antecedent + 1]
+        ]:
             if _is_blocked(blocked, g, candidate.entity):
-                homes[g] = g
+                antecedents[g] = g

@@ -4,8 +4,8 @@ import numpy as np
 
 from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
 from cpsr.candidates.base_forms import base_form_key
-from cpsr.candidates.blocks import apply_blocks, unblocked
-from cpsr.candidates.entries import Entries, links_of, named_senses, senses_of
+from cpsr.candidates.blocks import apply_blocks, remove_blocked
+from cpsr.candidates.entries import DictionaryLookup, links_of, named_senses, senses_of
 from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
@@ -15,25 +15,29 @@ from cpsr.kernels.ragged import Ragged, bounds_from_sizes
 from cpsr.text.names import ACRONYM, Names
 
 
-def look_up(batch: Batch, groups: Groups, kb: KnowledgeBase, *, base_forms: bool) -> Entries:
+def look_up(
+    batch: Batch, groups: Groups, kb: KnowledgeBase, *, base_forms: bool
+) -> DictionaryLookup:
+    """Read the senses of each group's name and its variants, less those that updates block."""
     keys, lists = _distinct_keys(groups.rows, batch.names, base_forms)
     none = Ragged(np.empty(0, np.int32), np.zeros(len(lists) + 1, np.int64))
-    entries = Entries(kb.senses(keys), lists, none)
-    return (
-        apply_blocks(entries, keys, groups, batch.names, kb.blocks) if len(kb.blocks) else entries
-    )
+    lookup = DictionaryLookup(kb.senses(keys), lists, none)
+    return apply_blocks(lookup, keys, groups, batch.names, kb.blocks) if len(kb.blocks) else lookup
 
 
 def without_blocked(candidates: Ragged, batch: Batch, groups: Groups, kb: KnowledgeBase) -> Ragged:
-    """For candidates that a method has found by some way of its own."""
+    """Remove blocked entities from candidates that did not come straight from `look_up`."""
     if not len(kb.blocks):
         return candidates
-    return unblocked(candidates, look_up(batch, groups, kb, base_forms=False).blocked)
+    return remove_blocked(candidates, look_up(batch, groups, kb, base_forms=False).blocked)
 
 
 @kernel
 def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array, Array]:
-    """The keys to read, and each route's place among them. The first key, 0, finds nothing."""
+    """The distinct dictionary keys to read [key], and each route's place among them [group, route].
+
+    The first key is 0, which finds nothing. Every route that is not to be read points to it.
+    """
     keys = np.zeros(3 * len(groups) + 1, np.uint64)
     lists = np.zeros((len(groups), 3), np.int32)
     table, places = np.zeros(2 * len(keys), np.uint64), np.empty(2 * len(keys), np.int32)
@@ -59,38 +63,44 @@ def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array
 
 
 @kernel
-def prefer_cores(groups: Array, names: Names, entries: Entries) -> None:
-    """Make `Obama` the own name of `Obama's`, unless the whole is a title, as `McDonald's` is."""
+def prefer_core_names(groups: Array, names: Names, lookup: DictionaryLookup) -> None:
+    """Make `Obama` the own name of `Obama's`, unless the whole is a title, as `McDonald's` is.
+
+    It swaps the two routes in `lookup.lists` [group, route], in place, and sets the `spelling` of
+    each of `groups` [group] to that of the form that is now its own name.
+    """
     for g, group in enumerate(groups):
-        whole, core = senses_of(entries, g, OWN_NAME), senses_of(entries, g, CORE_NAME)
+        whole, core = senses_of(lookup, g, OWN_NAME), senses_of(lookup, g, CORE_NAME)
         is_swapped = len(core) > 0 and not (len(whole) > 0 and whole[0].sources & WHOLE_NAMES)
         group.spelling = names.spellings[group.first_mention, int(is_swapped)]
         if is_swapped:
-            lists = entries.lists[g]
+            lists = lookup.lists[g]
             lists[OWN_NAME], lists[CORE_NAME] = lists[CORE_NAME], lists[OWN_NAME]
 
 
 def plain_candidates(
     batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int, *, sources: int = 0
 ) -> Ragged:
-    """Each name's own candidates, most linked first. A pinned group has only its pin.
+    """The dictionary's candidates for each group's name, most linked first and at most `limit`.
 
-    With `sources`, only the senses that have one of them count.
+    A pinned group has only its pin. With `sources`, only the senses that have one of those bits
+    count.
     """
-    entries = look_up(batch, groups, kb, base_forms=False)
+    lookup = look_up(batch, groups, kb, base_forms=False)
     if sources:
-        senses, bounds = entries.senses
+        senses, bounds = lookup.senses
         kept = senses["sources"] & sources != 0
-        entries = entries._replace(senses=Ragged(senses[kept], bounds_from_sizes(kept)[bounds]))
-    return _plain_candidates(groups.rows, entries, limit)
+        lookup = lookup._replace(senses=Ragged(senses[kept], bounds_from_sizes(kept)[bounds]))
+    return _plain_candidates(groups.rows, lookup, limit)
 
 
 @kernel
-def _plain_candidates(groups: Array, entries: Entries, limit: int) -> Ragged:
-    room = 0
+def _plain_candidates(groups: Array, lookup: DictionaryLookup, limit: int) -> Ragged:
+    """CANDIDATE rows [group][candidate] for `groups` [group], in the dictionary's order."""
+    capacity = 0
     for g in range(len(groups)):
-        room += min(len(named_senses(entries, g)), limit) + 1
-    candidates = np.zeros(room, CANDIDATE)
+        capacity += min(len(named_senses(lookup, g)), limit) + 1
+    candidates = np.zeros(capacity, CANDIDATE)
     bounds = np.zeros(len(groups) + 1, np.int64)
     count = 0
     for g, group in enumerate(groups):
@@ -101,7 +111,7 @@ def _plain_candidates(groups: Array, entries: Entries, limit: int) -> Ragged:
         own_case = AS_ACRONYM if group.case == ACRONYM else AS_WORD
         for cased in (own_case, AS_ACRONYM | AS_WORD):
             if count == bounds[g]:
-                for sense in named_senses(entries, g):
+                for sense in named_senses(lookup, g):
                     if sense.sources & cased and count - bounds[g] < limit:
                         candidates[count].entity = sense.entity
                         candidates[count].links = links_of(sense)

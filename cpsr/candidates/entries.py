@@ -1,4 +1,4 @@
-"""What the dictionary holds for the groups of a batch."""
+"""The senses that the KB's dictionary holds for the names of a batch."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,12 @@ from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
 from cpsr.kernels.ragged import Ragged
 
 
-class Entries(NamedTuple):
-    """The senses of each group's own name, core name and base form."""
+class DictionaryLookup(NamedTuple):
+    """The dictionary's senses for each group's own name, core name and base form.
+
+    A sense is an entity that a name can mean. The core name lacks a leading `the` or a trailing
+    `'s`, and the base form is the singular of a plural or the place of a demonym.
+    """
 
     senses: Ragged
     lists: Array  # [group, route] to a list of `senses`
@@ -19,24 +23,30 @@ class Entries(NamedTuple):
 
 
 @view_kernel
-def senses_of(entries: Entries, group: int, route: int) -> Array:
-    number = entries.lists[group, route]
-    return entries.senses.values[entries.senses.bounds[number] : entries.senses.bounds[number + 1]]
+def senses_of(lookup: DictionaryLookup, group: int, route: int) -> Array:
+    """A view of the SENSE rows [sense] that one route finds for a group, most linked first."""
+    number = lookup.lists[group, route]
+    return lookup.senses.values[lookup.senses.bounds[number] : lookup.senses.bounds[number + 1]]
 
 
 @view_kernel
-def named_senses(entries: Entries, group: int) -> Array:
-    """The senses of the group's own name or, if that is nothing's whole name, of its core."""
-    senses = senses_of(entries, group, OWN_NAME)
+def named_senses(lookup: DictionaryLookup, group: int) -> Array:
+    """A view of the senses [sense] of the group's own name, or else of its core name.
+
+    The core name is used where the own name is unknown, or known only as a part of titles.
+    """
+    senses = senses_of(lookup, group, OWN_NAME)
     is_known = len(senses) > 0 and is_whole_name(senses[0])
-    return senses_of(entries, group, OWN_NAME if is_known else CORE_NAME)
+    return senses_of(lookup, group, OWN_NAME if is_known else CORE_NAME)
 
 
 @inline_kernel
 def is_whole_name(sense: np.record) -> bool:
+    """Whether a SENSE or CANDIDATE row's entity has the name whole, not just in a longer title."""
     return bool(sense.sources & (AS_ACRONYM | AS_WORD))
 
 
 @inline_kernel
 def links_of(sense: np.record) -> int:
+    """How many links lead from the name to a SENSE row's entity, in all letter cases together."""
     return int(sense.links[0] + sense.links[1] + sense.links[2])

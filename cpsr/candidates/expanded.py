@@ -13,14 +13,25 @@ from cpsr.batch import (
     Batch,
     Groups,
 )
-from cpsr.candidates.blocks import drop_blocked, keep_blocked_apart
-from cpsr.candidates.dictionary import look_up, prefer_cores
-from cpsr.candidates.entries import Entries, is_whole_name, links_of, named_senses, senses_of
+from cpsr.candidates.blocks import drop_blocked, undo_blocked_coreference
+from cpsr.candidates.dictionary import look_up, prefer_core_names
+from cpsr.candidates.entries import (
+    DictionaryLookup,
+    is_whole_name,
+    links_of,
+    named_senses,
+    senses_of,
+)
 from cpsr.candidates.groups import needs_candidates
-from cpsr.candidates.longer_names import LongerNames, find_longer_names, find_people, join_groups
+from cpsr.candidates.longer_names import (
+    LongerNames,
+    find_antecedents,
+    find_longer_names,
+    merge_into_antecedents,
+)
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
-    Query,
+    TitleQuery,
     is_one_typo,
     new_query,
     search_titles,
@@ -35,7 +46,7 @@ _PLACES_FOR_ONE_PART = 6
 _FROM_A_VARIANT = 4
 _FROM_A_LONGER_NAME = 3
 _LINKS_OF_AN_ACRONYM, _LINKS_OF_A_WORD = 5, 3
-_ROOM_FOR_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
+_MOST_FROM_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
 
 
 def expanded_candidates(
@@ -43,38 +54,45 @@ def expanded_candidates(
 ) -> tuple[Ragged, Array]:
     """Each group's candidates, and whether the document has a longer form of its name.
 
-    `limit` bounds what each route adds. Short names of people move to their full name's group.
+    `limit` bounds what each route adds. `groups` is changed in place: the mentions of a person's
+    short name move to the group of the full name.
     """
-    entries = look_up(batch, groups, kb, base_forms=True)
-    prefer_cores(groups.rows, batch.names, entries)
+    lookup = look_up(batch, groups, kb, base_forms=True)
+    prefer_core_names(groups.rows, batch.names, lookup)
     longer = find_longer_names(groups, batch.names)
     has_longer_name = longer.groups[:, 0] >= 0
 
-    def gather() -> Ragged:
+    def collect() -> Ragged:
         folded, added = batch.names.folded, kb.added_titles
-        return _gather(groups.rows, folded, entries, longer, kb.arrays, added, limit)
+        return _collect_candidates(groups.rows, folded, lookup, longer, kb.arrays, added, limit)
 
-    homes = find_people(groups, longer, entries, kb.arrays.profiles)
-    if len(entries.blocked.values) and has_longer_name[owners(entries.blocked.bounds)].any():
-        keep_blocked_apart(homes, entries.blocked, gather())
-    join_groups(groups, homes)
-    return gather(), has_longer_name
+    antecedents = find_antecedents(groups, longer, lookup, kb.arrays.profiles)
+    if len(lookup.blocked.values) and has_longer_name[owners(lookup.blocked.bounds)].any():
+        undo_blocked_coreference(antecedents, lookup.blocked, collect())
+    merge_into_antecedents(groups, antecedents)
+    return collect(), has_longer_name
 
 
 @inline_kernel
-def _place(candidates: Array, first: int, end: int, entity: int, route: int) -> tuple[int, int]:
-    """Find the entity among `candidates[first:end]`, or add it; return its place and the end."""
+def _find_or_add(
+    candidates: Array, first: int, end: int, entity: int, route: int
+) -> tuple[int, int]:
+    """Find the entity among `candidates[first:end]`, or append it, and mark it with `route`.
+
+    Returns its place and the new end. No entity is in that range twice.
+    """
     at = first
     while at < end and candidates[at].entity != entity:
         at += 1
     if at == end:
-        _begin(candidates[at], entity)
+        _reset(candidates[at], entity)
     candidates[at].routes |= 1 << route
     return at, max(end, at + 1)
 
 
 @inline_kernel
-def _begin(candidate: np.record, entity: int) -> None:
+def _reset(candidate: np.record, entity: int) -> None:
+    """Make a CANDIDATE row the entity's, with no evidence yet."""
     candidate.entity = entity
     candidate.routes = candidate.sources = candidate.variant_sources = candidate.short_forms = 0
     candidate.links = candidate.case_links = candidate.variant_links = 0
@@ -82,8 +100,8 @@ def _begin(candidate: np.record, entity: int) -> None:
 
 
 @inline_kernel
-def _share_places(senses: Array, limit: int) -> tuple[slice, slice]:
-    """Which senses of the whole name to take, and which titles that it is a part of.
+def _senses_to_take(senses: Array, limit: int) -> tuple[slice, slice]:
+    """Two slices of a name's `senses` [sense] to take: whole names, and titles that it is part of.
 
     Parts come last, so a few get places past the limit: `Jordan` has 30 senses before Michael.
     """
@@ -96,7 +114,7 @@ def _share_places(senses: Array, limit: int) -> tuple[slice, slice]:
 
 @inline_kernel
 def _is_word(senses: Array) -> bool:
-    """Whether the name is often enough linked as a word, and not only as an acronym."""
+    """Whether a name's `senses` [sense] have enough links that are not cased as an acronym."""
     links = 0
     for sense in senses:
         links += links_of(sense) - sense.links[ACRONYM]
@@ -107,6 +125,10 @@ def _is_word(senses: Array) -> bool:
 
 @inline_kernel
 def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Array) -> int:
+    """Write a candidate for each of the own name's `senses` [sense] from `candidates[end]` on.
+
+    Returns the new end. A name's senses are distinct entities, so none is searched for first.
+    """
     for sense in senses:
         # `us` is not `US`. The other way round it may be: headlines write `NICE`.
         is_acronym = sense.sources & (AS_ACRONYM | AS_WORD) == AS_ACRONYM and case != ACRONYM
@@ -114,7 +136,7 @@ def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Ar
             continue
         if not profiles[sense.entity].is_hidden:
             candidate = candidates[end]
-            _begin(candidate, sense.entity)
+            _reset(candidate, sense.entity)
             candidate.routes, candidate.sources = 1 << OWN_NAME, sense.sources
             candidate.links, candidate.case_links = links_of(sense), sense.links[case]
             end += 1
@@ -125,10 +147,14 @@ def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Ar
 def _add_variant(
     candidates: Array, first: int, end: int, senses: Array, route: int, profiles: Array
 ) -> int:
+    """Merge the `senses` [sense] of the core name or base form into `candidates[first:end]`.
+
+    Returns the new end. An entity that is there already gains the variant's links.
+    """
     for sense in senses:
         # The base form is a guess already, so the parts of titles that match it are left out.
         if (route == CORE_NAME or is_whole_name(sense)) and not profiles[sense.entity].is_hidden:
-            at, end = _place(candidates, first, end, sense.entity, route)
+            at, end = _find_or_add(candidates, first, end, sense.entity, route)
             candidates[at].variant_links += links_of(sense)
             candidates[at].variant_sources |= sense.sources
     return end
@@ -138,12 +164,16 @@ def _add_variant(
 def _add_longer(
     candidates: Array, first: int, end: int, senses: Array, form: int, profiles: Array
 ) -> int:
+    """Merge the best `senses` [sense] of a longer name into `candidates[first:end]`.
+
+    Returns the new end. Each keeps the highest prior that it has under any longer name.
+    """
     total = 0.0
     for sense in senses:
         total += links_of(sense) + 0.5 * is_whole_name(sense)
     for sense in senses[:_FROM_A_LONGER_NAME]:
         if is_whole_name(sense) and not profiles[sense.entity].is_hidden:
-            at, end = _place(candidates, first, end, sense.entity, LONGER_NAME)
+            at, end = _find_or_add(candidates, first, end, sense.entity, LONGER_NAME)
             share = (links_of(sense) + 0.5) / total
             candidates[at].longer_share = max(candidates[at].longer_share, share)
             candidates[at].short_forms |= 1 << form
@@ -152,12 +182,16 @@ def _add_longer(
 
 @inline_kernel
 def _add_similar(
-    candidates: Array, first: int, end: int, name: Array, limit: int, query: Query, kb: Arrays
+    candidates: Array, first: int, end: int, name: Array, limit: int, query: TitleQuery, kb: Arrays
 ) -> int:
+    """Merge the titles most like the folded `name` [character] into `candidates[first:end]`.
+
+    Returns the new end, which grows by at most MOST_SIMILAR.
+    """
     for i in range(min(search_titles(name, kb, query), limit)):
         profile = kb.profiles[query.entities[i]]
         if not profile.is_hidden:
-            at, end = _place(candidates, first, end, query.entities[i], SIMILAR_TITLE)
+            at, end = _find_or_add(candidates, first, end, query.entities[i], SIMILAR_TITLE)
             candidates[at].cosine = query.cosines[i]
             candidates[at].routes |= is_one_typo(name, query, profile, kb) << ONE_TYPO
     return end
@@ -165,7 +199,7 @@ def _add_similar(
 
 @inline_kernel
 def _is_known(candidates: Array) -> bool:
-    """Whether the dictionary has the name as a whole, and not only as a part of titles."""
+    """Whether any of a group's `candidates` [candidate] has its whole name, or a variant of it."""
     for candidate in candidates:
         if is_whole_name(candidate) or candidate.routes & (1 << CORE_NAME | 1 << BASE_FORM):
             return True
@@ -173,49 +207,54 @@ def _is_known(candidates: Array) -> bool:
 
 
 @kernel
-def _gather(
+def _collect_candidates(
     groups: Array,
     names: Ragged,
-    entries: Entries,
+    lookup: DictionaryLookup,
     longer: LongerNames,
     kb: Arrays,
     added_titles: Array,
     limit: int,
 ) -> Ragged:
-    room = 0
+    """CANDIDATE rows [group][candidate] from every route, for `groups` [group].
+
+    `names` [mention][character] are the folded names. An entity is in a group's list at most once.
+    A pinned group has only its pin, and no other list holds a hidden or blocked entity.
+    """
+    capacity = 0
     for g in range(len(groups)):
-        room += min(len(senses_of(entries, g, OWN_NAME)), 2 * limit) + _ROOM_FOR_OTHER_ROUTES
-    candidates = np.empty(room, CANDIDATE)
+        capacity += min(len(senses_of(lookup, g, OWN_NAME)), 2 * limit) + _MOST_FROM_OTHER_ROUTES
+    candidates = np.empty(capacity, CANDIDATE)
     bounds = np.zeros(len(groups) + 1, np.int64)
     query, profiles = new_query(added_titles), kb.profiles
     for g, group in enumerate(groups):
-        for sense in senses_of(entries, min(g + 4, len(groups) - 1), OWN_NAME)[:limit]:
+        for sense in senses_of(lookup, min(g + 4, len(groups) - 1), OWN_NAME)[:limit]:
             prefetch(profiles, sense.entity)
-        for sense in senses_of(entries, min(g + 4, len(groups) - 1), BASE_FORM)[:_FROM_A_VARIANT]:
+        for sense in senses_of(lookup, min(g + 4, len(groups) - 1), BASE_FORM)[:_FROM_A_VARIANT]:
             prefetch(profiles, sense.entity)
         first = end = bounds[g]
         if group.pin != NO_ENTITY:
-            end = _place(candidates, first, end, group.pin, OWN_NAME)[1]
+            end = _find_or_add(candidates, first, end, group.pin, OWN_NAME)[1]
         elif needs_candidates(group):
-            own = senses_of(entries, g, OWN_NAME)
-            whole, parts = _share_places(own, limit)
+            own = senses_of(lookup, g, OWN_NAME)
+            whole, parts = _senses_to_take(own, limit)
             end = _add_own(candidates, end, own[whole], group.case, profiles)
             end = _add_own(candidates, end, own[parts], group.case, profiles)
             for route in (CORE_NAME, BASE_FORM):
-                senses = senses_of(entries, g, route)[: min(limit, _FROM_A_VARIANT)]
+                senses = senses_of(lookup, g, route)[: min(limit, _FROM_A_VARIANT)]
                 end = _add_variant(candidates, first, end, senses, route, profiles)
             for i, full in enumerate(longer.groups[g]):
                 if full >= 0 and groups[full].pin != NO_ENTITY:
-                    at, end = _place(candidates, first, end, groups[full].pin, LONGER_NAME)
+                    at, end = _find_or_add(candidates, first, end, groups[full].pin, LONGER_NAME)
                     candidates[at].longer_share = 1
                     candidates[at].short_forms |= 1 << longer.forms[g, i]
                 elif full >= 0:
-                    senses = named_senses(entries, full)[:limit]
+                    senses = named_senses(lookup, full)[:limit]
                     end = _add_longer(candidates, first, end, senses, longer.forms[g, i], profiles)
             if not _is_known(candidates[first:end]):
                 mention = group.first_mention
                 name = names.values[names.bounds[mention] : names.bounds[mention + 1]]
                 end = _add_similar(candidates, first, end, name, limit, query, kb)
-            end = first + drop_blocked(candidates[first:end], entries.blocked, g)
+            end = first + drop_blocked(candidates[first:end], lookup.blocked, g)
         bounds[g + 1] = end
     return Ragged(candidates[: bounds[-1]], bounds)

@@ -11,25 +11,33 @@ from cpsr.text.names import ACRONYM, CAPITALISED
 
 
 def group_by_name(batch: Batch) -> Groups:
-    """Labels and case are set aside, except that a date is no name and `US` is not `us`."""
+    """Group each document's mentions that have the same name and pin.
+
+    Labels and letter case are ignored, except that a date is no name and `US` is not `us`.
+    """
     labels = np.where(batch.label_kinds == NOT_A_NAME, NOT_A_NAME, UNKNOWN).astype(np.uint8)
     cases = np.where(batch.names.cases == ACRONYM, ACRONYM, CAPITALISED).astype(np.uint8)
     return _group(batch.mention_bounds, batch.names.keys, labels, cases, batch.pins)
 
 
 def group_by_name_and_label(batch: Batch) -> Groups:
+    """Group each document's mentions that agree in name, letter case, kind of label and pin."""
     names = batch.names
     return _group(batch.mention_bounds, names.keys, batch.label_kinds, names.cases, batch.pins)
 
 
 @inline_kernel
 def needs_candidates(group: np.record) -> bool:
+    """Whether a GROUP row is to be looked up: it is a name, has mentions, and is not pinned."""
     return bool(group.pin == NO_ENTITY and group.label != NOT_A_NAME and group.mentions > 0)
 
 
 @kernel
 def _group(mention_bounds: Array, keys: Array, labels: Array, cases: Array, pins: Array) -> Groups:
-    """Groups are numbered in the order of their first mentions."""
+    """Group each document's mentions that agree in `keys`, `labels`, `cases` and `pins` [mention].
+
+    `mention_bounds` is [documents + 1]. Groups are numbered in the order of their first mentions.
+    """
     rows = np.zeros(len(keys), GROUP)
     of_mention = np.empty(len(keys), np.int32)
     bounds = np.zeros(len(mention_bounds), np.int64)

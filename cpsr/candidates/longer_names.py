@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
-from cpsr.candidates.entries import Entries, is_whole_name, named_senses
+from cpsr.candidates.entries import DictionaryLookup, is_whole_name, named_senses
 from cpsr.candidates.groups import needs_candidates
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
@@ -30,6 +30,11 @@ class LongerNames(NamedTuple):
 
 @inline_kernel
 def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
+    """Write the key and the kind of each short form of a folded `name` [character].
+
+    `keys` and `forms` are [_SHORT_FORMS], and `spaces` is scratch. Returns how many were written,
+    which is 0 for a name of one word or of more than _MOST_WORDS.
+    """
     words = -1
     for at in range(len(name)):
         spaces[min(words + 1, _MOST_WORDS + 1)] = at
@@ -57,7 +62,12 @@ def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
 
 @kernel
 def find_longer_names(groups: Groups, names: Names) -> LongerNames:
-    """Linear in the groups: each name's short forms are looked up among the document's names."""
+    """For each group, the groups of its document whose names it may be short for.
+
+    Both arrays are [group, _MOST_LONGER_NAMES], in the order of the groups and padded with group
+    -1. A pinned group is short for nothing. The cost is linear in the groups, as each name's short
+    forms are looked up in a hash table of the document's names.
+    """
     rows, folded = groups.rows, names.folded
     longer = LongerNames(
         np.full((len(rows), _MOST_LONGER_NAMES), -1, np.int32),
@@ -100,12 +110,15 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
 
 
 @inline_kernel
-def _person_evidence(groups: Groups, g: int, entries: Entries, profiles: Array) -> int:
-    """1 if the group is a person, -1 if it is something else, 0 if nothing tells."""
+def _person_evidence(groups: Groups, g: int, lookup: DictionaryLookup, profiles: Array) -> int:
+    """1 if group `g` is a person, -1 if it is something else, and 0 if nothing tells.
+
+    Its label decides, or else the type in `profiles` [entity] of its commonest sense or its pin.
+    """
     group = groups.rows[g]
     if group.label != UNKNOWN:
         return 1 if group.label == PERSON else -1
-    senses = named_senses(entries, g)
+    senses = named_senses(lookup, g)
     entity = senses[0].entity if len(senses) and is_whole_name(senses[0]) else group.pin
     if group.case == ACRONYM:
         return -1
@@ -115,41 +128,55 @@ def _person_evidence(groups: Groups, g: int, entries: Entries, profiles: Array) 
 
 
 @kernel
-def find_people(groups: Groups, longer: LongerNames, entries: Entries, profiles: Array) -> Array:
-    """Each group's home: for `T. Moody` and `Moody` it is `Tom Moody`, if he is the only Moody."""
+def find_antecedents(
+    groups: Groups, longer: LongerNames, lookup: DictionaryLookup, profiles: Array
+) -> Array:
+    """Person coreference: `Tom Moody` is the antecedent of `Moody`, if he is the only Moody.
+
+    Returns each group's antecedent [group], which for most is the group itself. Chains are followed
+    to their end, so an antecedent is always its own antecedent.
+    """
     rows = groups.rows
-    home = np.arange(len(rows))
+    antecedents = np.arange(len(rows))
     for form in (INITIAL_AND_SURNAME, END):
         for g in range(len(rows)):
-            if home[g] != g or rows[g].label not in (PERSON, UNKNOWN) or longer.groups[g, 0] < 0:
+            if (
+                antecedents[g] != g
+                or rows[g].label not in (PERSON, UNKNOWN)
+                or longer.groups[g, 0] < 0
+            ):
                 continue
             person = -1
             for i, full in enumerate(longer.groups[g]):
                 if full < 0 or longer.forms[g, i] != form:
                     continue
-                is_person = _person_evidence(groups, full, entries, profiles)
+                is_person = _person_evidence(groups, full, lookup, profiles)
                 if is_person == 0:
-                    is_person = _person_evidence(groups, g, entries, profiles) >= 0
+                    is_person = _person_evidence(groups, g, lookup, profiles) >= 0
                 if form == INITIAL_AND_SURNAME and rows[full].label == UNKNOWN:
                     is_person = 1  # the form says enough, where the KB may have no sure type
                 is_cased = rows[g].label == PERSON or rows[full].case == rows[g].case == CAPITALISED
                 if is_person > 0 and is_cased:
-                    person = home[full] if person in (-1, home[full]) else -2
+                    person = antecedents[full] if person in (-1, antecedents[full]) else -2
             if person >= 0 and person != g:
-                home[g] = person
+                antecedents[g] = person
     for g in range(len(rows)):
-        while home[home[g]] != home[g]:
-            home[g] = home[home[g]]
-    return home
+        while antecedents[antecedents[g]] != antecedents[g]:
+            antecedents[g] = antecedents[antecedents[g]]
+    return antecedents
 
 
 @kernel
-def join_groups(groups: Groups, home: Array) -> None:
-    """Mentions then share their home's answer, even a NIL. The groups they leave stay, empty."""
+def merge_into_antecedents(groups: Groups, antecedents: Array) -> None:
+    """Move each group's mentions to its entry of `antecedents` [group], in place.
+
+    They then share that group's answer, even a NIL. The groups that they leave stay, with no
+    mentions, so that no group's number changes.
+    """
     rows = groups.rows
     for g in range(len(rows)):
-        if home[g] != g:
-            rows[home[g]].mentions += rows[g].mentions
+        if antecedents[g] != g:
+            rows[antecedents[g]].mentions += rows[g].mentions
             rows[g].mentions = 0
     for mention, group in enumerate(groups.of_mention):
-        groups.of_mention[mention] = home[group]
+        groups.of_mention[mention] = antecedents[group]

@@ -17,8 +17,8 @@ _MOST_VERIFIED = 16
 _ADDED_A_BAND = 4
 
 
-class Query(NamedTuple):
-    """Room for one name's grams, used again for each name."""
+class TitleQuery(NamedTuple):
+    """Scratch arrays for one search of the titles, which are used again for each name."""
 
     grams: Array
     has_gram: Array  # by short gram
@@ -30,8 +30,9 @@ class Query(NamedTuple):
 
 
 @kernel
-def new_query(added_titles: Array) -> Query:
-    return Query(
+def new_query(added_titles: Array) -> TitleQuery:
+    """An empty query, with arrays large enough for any name. `added_titles` is not copied."""
+    return TitleQuery(
         np.empty(4 * MAX_NAME_LENGTH, np.uint64),
         np.zeros(1 << 16, np.uint8),
         np.zeros(2, np.int64),
@@ -43,7 +44,8 @@ def new_query(added_titles: Array) -> Query:
 
 
 @inline_kernel
-def _set_name(query: Query, name: Array) -> None:
+def _set_name(query: TitleQuery, name: Array) -> None:
+    """Load the 4-grams of a folded `name` [character]; `has_gram` then marks only these."""
     for gram in query.grams[: query.sizes[0]]:
         query.has_gram[short_gram(gram)] = 0
     count, distinct = write_grams(name, query.grams), 0
@@ -54,7 +56,8 @@ def _set_name(query: Query, name: Array) -> None:
 
 
 @inline_kernel
-def _shared_grams(query: Query, profile: np.record, title_grams: Array) -> int:
+def _shared_grams(query: TitleQuery, profile: np.record, title_grams: Array) -> int:
+    """How many of a PROFILE row's distinct grams, in the KB's `title_grams`, the query has too."""
     shared = 0
     for gram in title_grams[profile.grams_start : profile.grams_start + profile.gram_count]:
         shared += query.has_gram[gram]
@@ -62,8 +65,12 @@ def _shared_grams(query: Query, profile: np.record, title_grams: Array) -> int:
 
 
 @inline_kernel
-def is_one_typo(name: Array, query: Query, profile: np.record, kb: Arrays) -> bool:
-    """Whether one changed letter could explain the grams that differ. Another number is no typo."""
+def is_one_typo(name: Array, query: TitleQuery, profile: np.record, kb: Arrays) -> bool:
+    """Whether one changed letter could explain how a PROFILE row's title differs from the name.
+
+    `query` must hold the grams of the folded `name` [character]. A name with a digit is never a
+    typo, since another number means another thing.
+    """
     for character in name:
         if ord("0") <= character <= ord("9"):
             return False
@@ -75,6 +82,7 @@ def is_one_typo(name: Array, query: Query, profile: np.record, kb: Arrays) -> bo
 
 @inline_kernel
 def _propose(entities: Array, count: int, entity: int, profiles: Array) -> int:
+    """Append the entity to `entities[:count]` unless it is there already; return the new count."""
     is_new = True
     for seen in entities[:count]:
         is_new &= seen != entity
@@ -84,10 +92,11 @@ def _propose(entities: Array, count: int, entity: int, profiles: Array) -> int:
 
 
 @inline_kernel
-def search_titles(name: Array, kb: Arrays, query: Query) -> int:
-    """Put the nearest titles first in `query.entities`, best first; return how many there are.
+def search_titles(name: Array, kb: Arrays, query: TitleQuery) -> int:
+    """Find the titles most like a folded `name` [character]; return how many, up to MOST_SIMILAR.
 
-    MinHash bands propose titles, and the exact cosine ranks them.
+    They are put first in `query.entities` and `query.cosines`, best first, and each has a cosine of
+    at least _MIN_COSINE. MinHash bands propose titles, and the exact cosine ranks them.
     """
     _set_name(query, name)
     write_bands(query.grams[: query.sizes[0]], query.bands)

@@ -18,7 +18,7 @@ from cpsr.kernels.ragged import code_points
 
 
 class Spotting(Enum):
-    """Which of a text's matches a method wants."""
+    """Which of the KB's phrases in a text a method takes as mentions, where they overlap or not."""
 
     LONGEST = auto()
     EVERY_MATCH = auto()  # also those inside and across others
@@ -29,7 +29,10 @@ class Spotting(Enum):
 def prepare_spotted(
     document: Document, kb: KnowledgeBase, wanted: Spotting, min_link_probability: float
 ) -> PreparedDocument:
-    """As `prepare`, but a document with a text and no list of mentions gets one."""
+    """Find the mentions of a document that has a text and no list of them, and `prepare` it.
+
+    Under CONCEPTS_TOO, spots are also added after the mentions of a document that has a list.
+    """
     text, is_listed = document.text, document.mentions is not UNLISTED
     if text is None or (is_listed and wanted is not Spotting.CONCEPTS_TOO):
         return prepare(document, kb)
@@ -39,8 +42,8 @@ def prepare_spotted(
     spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
     if wanted is not Spotting.EVERY_MATCH:
         sent = _sent_spans(prepare(document, kb)) if is_listed else spans[:0]
-        spans = spans[_are_longest(np.concatenate([sent, spans]), len(text))[len(sent) :]]
-    _take_last_points(spans, characters)
+        spans = spans[_keep_longest(np.concatenate([sent, spans]), len(text))[len(sent) :]]
+    _include_last_stops(spans, characters)
     if wanted is Spotting.NAMES_ONLY:
         spans = spans[[not text[start:end].islower() for start, end in spans.tolist()]]
     if len(document.mentions) + len(spans) > MAX_MENTIONS:
@@ -61,8 +64,11 @@ def _sent_spans(prepared: PreparedDocument) -> Array:
 
 
 @kernel
-def _are_longest(spans: Array, length: int) -> Array:
-    """From the longest span down, keep each that overlaps no kept one. Ties go to the earlier."""
+def _keep_longest(spans: Array, length: int) -> Array:
+    """Which of `spans` [span, 2] to keep [span], in a text of `length`, so that none overlap.
+
+    From the longest down, each is kept if it overlaps no kept one. Ties go to the earlier row.
+    """
     is_kept, is_taken = np.zeros(len(spans), np.bool_), np.zeros(length, np.bool_)
     for i in np.argsort(spans[:, 0] - spans[:, 1], kind="mergesort"):
         start, end = spans[i, 0], spans[i, 1]
@@ -73,8 +79,11 @@ def _are_longest(spans: Array, length: int) -> Array:
 
 
 @kernel
-def _take_last_points(spans: Array, text: Array) -> None:
-    """A phrase ends with a letter, but the last point of `U.S.` belongs to the name."""
+def _include_last_stops(spans: Array, text: Array) -> None:
+    """Extend each of `spans` [span, 2] over the last full stop of a name like `U.S.`, in place.
+
+    A phrase always ends with a letter, so it lacks that stop. `text` is [code point].
+    """
     for span in spans:
         start, end = span[0], span[1]
         if start + 2 < end < len(text) and text[end - 2] == text[end] == ord("."):

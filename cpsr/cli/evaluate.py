@@ -80,6 +80,10 @@ def evaluate(
 
 
 def open_each(names: list[str], linking: options.Linking) -> dict[str, Linker]:
+    """A linker for each named method, on one shared KB. `all` is every method that the KB allows.
+
+    An option that only some methods read goes to those alone.
+    """
     kb = KnowledgeBase(linking.kb)
     if "all" in names:
         names = [

@@ -44,9 +44,10 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread each dataclass among a command's parameters into one option a field.
+    """Decorate a command, so that each field of its dataclass parameters becomes an option.
 
-    A field that the command also declares is left to the command.
+    The command is called with the dataclasses, built from those options. If it has a parameter with
+    the name of a field, the option is the command's, and the field keeps its default.
     """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {

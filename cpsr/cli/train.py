@@ -9,7 +9,7 @@ from cpsr.errors import CpsrError
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.training import train as training
-from cpsr.training.own_links import own_links_lesson
+from cpsr.training.own_links import own_links_training_set
 
 
 def train(
@@ -27,10 +27,10 @@ def train(
     if out.resolve() in map(Path.resolve, gold or []) or out.is_dir() or not out.parent.is_dir():
         raise CpsrError(f"cannot write the model to {out}; name a file of its own, in a folder")
     documents = [document for path in gold or [] for document in read_gold(path)]
-    lessons = [
-        training.Lesson(opened, documents) if gold else own_links_lesson(opened)
+    training_sets = [
+        training.TrainingSet(opened, documents) if gold else own_links_training_set(opened)
         for opened in map(KnowledgeBase, kb)
     ]
-    model = training.train(lessons, seed)
+    model = training.train(training_sets, seed)
     model.save(out)
     print(f"wrote {out}: model {model.content_id}, min confidence {model.min_confidence:g}")

@@ -14,6 +14,8 @@ _LINE_HEIGHT, _LETTER_WIDTH, _LONGEST_LABEL = 34, 7.6, 30
 
 
 class Dot(NamedTuple):
+    """A node of the graph, with its label and its place in the picture."""
+
     number: int
     label: str
     x: float
@@ -21,12 +23,16 @@ class Dot(NamedTuple):
 
 
 class Line(NamedTuple):
+    """An edge of the graph, between two dots."""
+
     one: Dot
     other: Dot
     strength: float  # as a share of the heaviest edge
 
 
 class Drawing(NamedTuple):
+    """A picture of a graph, with its size in pixels."""
+
     width: int
     height: int
     dots: list[Dot]
@@ -34,7 +40,7 @@ class Drawing(NamedTuple):
 
 
 def draw(whole: "nx.Graph[int]") -> Drawing:
-    """Only nodes with an edge are drawn; in a large graph, the chosen ones and the best joined."""
+    """Lay out the nodes that have an edge: in a large graph, the chosen and the best joined."""
 
     def importance(node: int) -> tuple[bool, float]:
         return "iteration" in whole.nodes[node], whole.degree(node, weight="weight")

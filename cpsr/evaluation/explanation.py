@@ -21,6 +21,8 @@ MAX_MENTIONS = 500
 
 @dataclass
 class Candidate:
+    """One candidate of one group, with the evidence that the method had on it."""
+
     number: int
     group: int
     title: str
@@ -32,7 +34,9 @@ class Candidate:
 
 
 @dataclass
-class Group:
+class MentionGroup:
+    """Mentions that share one answer, and their candidates, best first."""
+
     name: str
     mentions: list[int]
     candidates: list[Candidate] = field(default_factory=list)
@@ -40,43 +44,51 @@ class Group:
 
 @dataclass
 class Iteration:
+    """One round of the partition loop: its clique's weight, and the candidates that it added."""
+
     weight: float
     chosen: list[Candidate]
 
 
 @dataclass
 class Explanation:
+    """All that the page of `cpsr explain` shows of one document."""
+
     document: Document
     starts: list[int]  # of each mention, in code points
     result: Result
-    groups: dict[int, Group]
+    groups: dict[int, MentionGroup]
     iterations: list[Iteration]
     graph: "nx.Graph[int]"  # its nodes are candidates' numbers
 
 
 def explain(linker: Linker, document: Document) -> Explanation:
+    """Link one document, and collect the candidates, evidence and cliques behind its answers.
+
+    Raises CpsrError if it has more than MAX_MENTIONS mentions.
+    """
     prepared = linker.prepare(document)
     if len(prepared.spans.names) > MAX_MENTIONS:
         raise CpsrError(f"only a document of up to {MAX_MENTIONS} mentions can be explained")
     batch = Batch([prepared], linker.kb, LinkingStats())
     scores = linker.method.score(batch, linker.resources)
-    workings = linker.method.workings(batch, linker.resources)
+    trace = linker.method.trace(batch, linker.resources)
     # Unlike a result, the page also shows the spots that were left out.
     (annotations,) = annotate(batch, scores, linker.method, linker.min_confidence, linker.kb)
     result = replace(linker.link(document), annotations=annotations)
 
-    groups: dict[int, Group] = {}
+    groups: dict[int, MentionGroup] = {}
     for mention, number in enumerate(scores.groups.of_mention.tolist()):
-        name = batch.surfaces[scores.groups.rows[number]["first_mention"]]
-        groups.setdefault(number, Group(name, [])).mentions.append(mention)
+        name = batch.surface_forms[scores.groups.rows[number]["first_mention"]]
+        groups.setdefault(number, MentionGroup(name, [])).mentions.append(mention)
     answers = {number: annotations[group.mentions[0]].entity for number, group in groups.items()}
-    candidates = _candidates(linker, scores, workings.evidence, answers)
+    candidates = _candidates(linker, scores, trace.evidence, answers)
     for candidate in sorted(candidates, key=lambda each: -scores.confidences[each.number]):
         groups[candidate.group].candidates.append(candidate)
 
     graph: nx.Graph[int] = nx.Graph()
     iterations: list[Iteration] = []
-    for nodes, weights, cliques in workings.sections:
+    for nodes, weights, cliques in trace.sections:
         members = [candidates[node] for node in nodes]
         earlier = len(iterations)
         iterations += [Iteration(float(weight), []) for weight in cliques.clique_weights]
@@ -114,7 +126,7 @@ def _candidates(
     ]
 
 
-def _attributes(candidate: Candidate, group: Group) -> dict[str, object]:
+def _attributes(candidate: Candidate, group: MentionGroup) -> dict[str, object]:
     optional = {"confidence": candidate.confidence, "iteration": candidate.iteration}
     return {
         "title": candidate.title,

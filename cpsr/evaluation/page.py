@@ -23,7 +23,7 @@ templates = jinja2.Environment(
 def as_html(
     explanation: Explanation, template: jinja2.Template | None = None, **extra: object
 ) -> bytes:
-    """`template` may extend `page.html`, and is also given `extra`."""
+    """The explanation as a page. `template` may extend `page.html`, and is also given `extra`."""
     groups = explanation.groups
     page = (template or templates.get_template("page.html")).render(
         **extra,
@@ -60,6 +60,7 @@ def _marked_text(explanation: Explanation) -> list[tuple[str, int | None, list[i
 
 
 def as_graphml(explanation: Explanation) -> bytes:
+    """The whole candidate graph as GraphML, with each node's evidence as its attributes."""
     graph = explanation.graph.copy()
     for _, attributes in graph.nodes(data=True):
         for name in ("title", "mention"):

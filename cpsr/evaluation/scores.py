@@ -14,19 +14,21 @@ from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import bounds_of, owners
 from cpsr.linker import Linker
-from cpsr.results import GRADES, decide, mention_outcomes, outcome_vias
+from cpsr.results import CONFIDENCE_SCALE, decide, mention_outcomes, outcome_vias
 
 _CALIBRATION_BINS = 10
 _SURE = 0.9
 
 
-class Detection(Struct):
+class PrecisionRecall(Struct):
+    """Precision, recall and F1. Each is null where it would divide by zero."""
+
     precision: float | None
     recall: float | None
     f1: float | None
 
 
-class Errors(Struct):
+class ErrorCounts(Struct):
     """Each wrong mention, counted once, under the first kind that fits."""
 
     linked_a_nil: int
@@ -36,8 +38,8 @@ class Errors(Struct):
     abstained: int
 
 
-class Branch(Struct):
-    """The answers that one step of a method gave, which results name in `via`."""
+class ViaScores(Struct):
+    """The scores of the answers that have one value of `via`."""
 
     mentions: float | None  # as a share of all mentions
     right_answers: float | None  # as a share of all right answers
@@ -45,14 +47,17 @@ class Branch(Struct):
 
 
 class EndToEnd(Struct):
-    """From the text alone. A spot is right if a gold mention has exactly its span."""
+    """Scores from the text alone. A spot is right if a gold mention has exactly its span."""
 
-    spots: Detection
-    links: Detection  # the spot and its entity
+    spots: PrecisionRecall
+    links: PrecisionRecall  # the spot and its entity
 
 
 class Evaluation(Struct):
-    """Shares are from 0 to 1, and null where there is nothing to take a share of."""
+    """One linker's scores on one gold set, which docs/usage.md defines.
+
+    Shares are from 0 to 1, and null where there is nothing to take a share of.
+    """
 
     documents: int
     mentions: int
@@ -61,17 +66,17 @@ class Evaluation(Struct):
     micro_accuracy: float | None
     macro_accuracy: float | None
     candidate_recall: float | None
-    links: Detection
-    macro_links: Detection
-    nil: Detection
+    links: PrecisionRecall
+    macro_links: PrecisionRecall
+    nil: PrecisionRecall
     calibration_error: float | None
     sure_answers: int
     sure_precision: float | None
     exact_documents: float | None
     mean_iterations: float | None  # a document
     most_iterations: int
-    branches: dict[str, Branch]
-    errors: Errors
+    branches: dict[str, ViaScores]
+    errors: ErrorCounts
     end_to_end: EndToEnd | None  # if the linker spots
 
 
@@ -82,13 +87,14 @@ class _Outcomes(NamedTuple):
     best: Array  # the answer if the linker never abstained
     answer: Array
     confidence: Array  # of `best`
-    is_offered: Array
+    is_candidate: Array
     outcome: Array  # see cpsr.results
 
 
 def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
+    """Link the gold documents' mentions and score the answers; also the spots, if it spots."""
     end_to_end = _end_to_end(linker, documents) if linker.options.spot else None
-    (gold, best, answer, confidence, is_offered, outcome), exact, iterations = _link(
+    (gold, best, answer, confidence, is_candidate, outcome), exact, iterations = _link(
         linker, documents
     )
     document_of = owners(bounds_of([document.mentions for document in documents]))
@@ -98,9 +104,11 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
         parts, wholes = np.bincount(document_of, part), np.bincount(document_of, whole)
         return _share((parts / np.maximum(wholes, 1)).sum(), np.sum(wholes > 0))
 
-    def branch(is_taken: Array) -> Branch:
+    def via_scores(is_taken: Array) -> ViaScores:
         taken, right = is_taken.sum(), np.sum(is_taken & is_right)
-        return Branch(_share(taken, len(gold)), _share(right, is_right.sum()), _share(right, taken))
+        return ViaScores(
+            _share(taken, len(gold)), _share(right, is_right.sum()), _share(right, taken)
+        )
 
     # Abstaining is right where gold is NIL, and where its entity is not in this KB.
     has_no_entity = gold < 0
@@ -113,7 +121,7 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
         min_confidence=linker.min_confidence,
         micro_accuracy=_share(np.sum(best == gold), is_linked.sum()),
         macro_accuracy=macro(best == gold, is_linked),
-        candidate_recall=_share(is_offered.sum(), is_linked.sum()),
+        candidate_recall=_share(is_candidate.sum(), is_linked.sum()),
         links=_detection(is_right.sum(), is_given.sum(), is_linked.sum()),
         macro_links=_with_f1(macro(is_right, is_given), macro(is_right, is_linked)),
         nil=_detection(np.sum(has_no_entity & ~is_given), np.sum(~is_given), has_no_entity.sum()),
@@ -124,15 +132,15 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
         mean_iterations=_share(iterations.sum(), len(iterations)),
         most_iterations=int(iterations.max()),
         branches={
-            via: branch(outcome == number)
+            via: via_scores(outcome == number)
             for number, via in enumerate(outcome_vias(linker.method))
             if via and (via != "pin" or number in outcome)
         },
-        errors=Errors(
+        errors=ErrorCounts(
             linked_a_nil=int(np.sum(~is_linked & is_given)),
             not_in_kb=int(np.sum(gold == GOLD_NOT_IN_KB)),
-            not_a_candidate=int(np.sum(~has_no_entity & ~is_offered)),
-            wrong_candidate=int(np.sum(is_offered & (best != gold))),
+            not_a_candidate=int(np.sum(~has_no_entity & ~is_candidate)),
+            wrong_candidate=int(np.sum(is_candidate & (best != gold))),
             abstained=int(np.sum((best == gold) & ~is_given)),
         ),
         end_to_end=end_to_end,
@@ -148,12 +156,12 @@ def _link(linker: Linker, documents: Sequence[GoldDocument]) -> tuple[_Outcomes,
             decide(scores, threshold, linker.method.has_confidence, False)
             for threshold in (0.0, linker.min_confidence)
         )
-        offered = owners(scores.candidates.bounds) << 32 | scores.candidates.values["entity"]
-        is_offered = np.isin(group_of << 32 | gold, offered)
+        candidate_keys = owners(scores.candidates.bounds) << 32 | scores.candidates.values["entity"]
+        is_candidate = np.isin(group_of << 32 | gold, candidate_keys)
         answers = forced.entities[group_of], chosen.entities[group_of]
-        confidences = forced.grades[group_of] / GRADES
+        confidences = forced.scaled_confidences[group_of] / CONFIDENCE_SCALE
         outcome = mention_outcomes(batch, scores, chosen)
-        parts.append(_Outcomes(gold, *answers, confidences, is_offered, outcome))
+        parts.append(_Outcomes(gold, *answers, confidences, is_candidate, outcome))
         exact.append(scores.exact)
         iterations.append(scores.iterations)
     outcomes = _Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
@@ -192,11 +200,15 @@ def _share(part: SupportsFloat, whole: SupportsFloat) -> float | None:
     return float(part) / float(whole) if whole else None
 
 
-def _detection(right: float, given: float, wanted: float) -> Detection:
-    return Detection(_share(right, given), _share(right, wanted), _share(2 * right, given + wanted))
+def _detection(right: float, given: float, wanted: float) -> PrecisionRecall:
+    return PrecisionRecall(
+        _share(right, given), _share(right, wanted), _share(2 * right, given + wanted)
+    )
 
 
-def _with_f1(precision: float | None, recall: float | None) -> Detection:
+def _with_f1(precision: float | None, recall: float | None) -> PrecisionRecall:
     if precision is None or recall is None:
-        return Detection(precision, recall, None)
-    return Detection(precision, recall, _share(2 * precision * recall, precision + recall) or 0.0)
+        return PrecisionRecall(precision, recall, None)
+    return PrecisionRecall(
+        precision, recall, _share(2 * precision * recall, precision + recall) or 0.0
+    )

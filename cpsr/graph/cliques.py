@@ -16,11 +16,11 @@ TIE = 1e-10
 
 
 class Graph(NamedTuple):
-    """A group's nodes are neighbours in the numbering. An edge is a weight above 0."""
+    """A weighted candidate graph. The nodes of one group have consecutive numbers."""
 
-    weights: Array
-    groups: Array
-    links: Array  # how linked each node is, which settles ties
+    weights: Array  # [node, node], symmetric; an edge is a weight above 0
+    groups: Array  # [node]
+    links: Array  # [node]: how linked each node is, which settles ties
 
 
 # A node that is joined to the whole clique so far; `gain` is the weight of those edges.
@@ -32,8 +32,8 @@ _LEVEL = np.dtype([("start", "i8"), ("count", "i8"), ("weight", "f8"), ("is_stal
 _BEST = np.dtype([("count", "i8"), ("weight", "f8"), ("work_left", "i8")])
 
 
-class Search(NamedTuple):
-    """Room for the search, used again in each iteration, and the best clique that it found."""
+class CliqueSearch(NamedTuple):
+    """Scratch arrays for the search, used again in each iteration, and the best clique so far."""
 
     open: Array
     levels: Array
@@ -44,13 +44,16 @@ class Search(NamedTuple):
 
 
 @kernel
-def new_search(groups: Array, budget: int) -> Search:
-    """`budget` counts the edges looked at, over all searches in this room."""
+def new_search(groups: Array, budget: int) -> CliqueSearch:
+    """Allocate a search for a graph whose nodes have these `groups` [node], in ascending order.
+
+    `budget` is how many edges it may look at, over all the iterations that use it.
+    """
     nodes = len(groups)
     depth = 2 + np.count_nonzero(groups[1:] != groups[:-1])
     best = np.zeros(1, _BEST)
     best[0].work_left = budget
-    return Search(
+    return CliqueSearch(
         np.empty(nodes * depth + 1, _OPEN),
         np.empty(depth + 1, _LEVEL),
         np.empty(nodes, np.int64),
@@ -61,8 +64,12 @@ def new_search(groups: Array, budget: int) -> Search:
 
 
 @inline_kernel
-def offer(graph: Graph, search: Search, size: int, weight: float) -> None:
-    """Keep `search.path[:size]` if it is heavier; on a tie, more linked; then, earlier."""
+def keep_if_best(graph: Graph, search: CliqueSearch, size: int, weight: float) -> None:
+    """Make `search.path[:size]`, a clique of this `weight`, the best one if it beats the best.
+
+    The heavier wins; on a tie the more linked, and then the one with the earlier nodes. So the
+    winner does not depend on the order of the search. `search.clique` stays in ascending order.
+    """
     best, ordered = search.best[0], search.ordered
     if size < 2 or weight < best.weight - TIE:
         return
@@ -90,7 +97,11 @@ def offer(graph: Graph, search: Search, size: int, weight: float) -> None:
 
 @inline_kernel
 def _set_potentials(weights: Array, nodes: Array) -> None:
-    """The rows of the other nodes are the outer loop, so that no step waits for the last."""
+    """Compute the potential of each of the open `nodes` [_OPEN], from `weights` [node, node].
+
+    The nodes must be in the order of their groups. The outer loop is over the rows of the weights,
+    so that the passes of the inner loop do not depend on each other.
+    """
     for one in nodes:
         one.potential, one.heaviest = one.gain, 0.0
     for place in range(len(nodes)):
@@ -106,7 +117,10 @@ def _set_potentials(weights: Array, nodes: Array) -> None:
 
 @inline_kernel
 def _bound(nodes: Array) -> tuple[float, int]:
-    """The most that these open nodes can add, and the place of the most promising one."""
+    """An upper bound on the weight that open `nodes` [_OPEN] can add, and the best one's place.
+
+    The bound is the sum of each group's highest potential.
+    """
     total = highest = 0.0
     group, top, top_potential = -1, 0, -1.0
     for place in range(len(nodes)):
@@ -122,7 +136,10 @@ def _bound(nodes: Array) -> tuple[float, int]:
 
 @inline_kernel
 def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
-    """Take `nodes[top]` out, and write its neighbours to `below`; return how many they are."""
+    """Take `nodes[top]` into the clique, and write its open neighbours to `below`; count them.
+
+    `nodes` and `below` are [_OPEN]. The node is removed from `nodes`, and both keep their order.
+    """
     row, count = weights[nodes[top].node], 0
     for place in range(top, len(nodes) - 1):
         nodes[place] = nodes[place + 1]
@@ -136,10 +153,11 @@ def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
 
 
 @inline_kernel
-def heaviest_clique(graph: Graph, nodes: Array, search: Search) -> bool:
-    """Put the heaviest clique among `nodes` in `search`; return whether that is proven.
+def heaviest_clique(graph: Graph, nodes: Array, search: CliqueSearch) -> bool:
+    """Put the heaviest clique among `nodes` in `search`; return whether it is proven the heaviest.
 
-    When the budget runs out the search ends, though never before it has one clique.
+    `nodes` [n] are ascending node numbers. When the budget runs out the search ends, though never
+    before it has one clique.
     """
     best, levels = search.best[0], search.levels
     best.count, best.weight = 0, 0.0
@@ -170,7 +188,7 @@ def heaviest_clique(graph: Graph, nodes: Array, search: Search) -> bool:
         # If the node is joined to all the others, every clique without it is lighter than one with.
         level.count = 0 if count == level.count - 1 else level.count - 1
         if count == 0:
-            offer(graph, search, depth + 1, weight)
+            keep_if_best(graph, search, depth + 1, weight)
         elif weight + _bound(search.open[end : end + count])[0] >= best.weight - TIE:
             level.is_stale = 2 * count > level.count
             depth += 1

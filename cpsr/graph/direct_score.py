@@ -1,4 +1,4 @@
-"""FICLONE's collective step: each open name takes the candidate that the settled link to."""
+"""FICLONE's collective step: a name takes the candidate that the entities chosen so far link to."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from cpsr.kernels.ragged import Ragged
 
 OPEN, LEFT_OUT = -1, -2
 # What set the chosen candidate apart.
-BY_DIRECT_SCORE, BY_COHERENCE, BY_CHANCE = range(3)
+BY_DIRECT_SCORE, BY_COHERENCE, BY_POSTERIOR = range(3)
 
 # An out-link of a settled entity, and the entry before it with the same hash; entry 0 is none.
 _ENTRY = np.dtype([("target", "i4"), ("member", "u4"), ("earlier", "u4")])
@@ -19,14 +19,16 @@ _MEMBER = np.dtype([("entity", "i4"), ("links", "i4"), ("shared", "i4")])
 
 
 class Choices(NamedTuple):
+    """The candidate that each group takes in the collective step, and the scores behind that."""
+
     chosen: Array  # for each group, its candidate's place among all, or LEFT_OUT
     reasons: Array  # for each group that was open
     direct_scores: Array  # for each candidate; NaN where it was not needed
     coherences: Array
 
 
-class _Settled(NamedTuple):
-    """The paper's M_D, with its out-links indexed by target."""
+class _SettledEntities(NamedTuple):
+    """The entities chosen so far (the paper's M_D), with their out-links indexed by target."""
 
     members: Array
     latest: Array  # a target's hash to the last of its `entries`
@@ -36,19 +38,25 @@ class _Settled(NamedTuple):
 
 @kernel
 def choose_collectively(
-    entities: Ragged, chances: Array, anchors: Array, section_bounds: Array, links: Ragged
+    entities: Ragged, posterior: Array, anchors: Array, section_bounds: Array, links: Ragged
 ) -> Choices:
-    """`anchors` has, for each group, its settled candidate's place, or OPEN or LEFT_OUT."""
-    unknown = np.full(len(chances), np.nan)
-    reasons = np.full(len(anchors), BY_CHANCE, np.uint8)
+    """Give each open group, in order, the candidate that most settled entities link to.
+
+    `entities` [group][candidate] and `posterior` [candidate] describe the candidates, and `links`
+    [entity][link] has the out-links. `anchors` [group] has the place of a settled group's
+    candidate, or OPEN or LEFT_OUT. A choice is settled too, for the later groups of its section;
+    `section_bounds` is [sections + 1].
+    """
+    unknown = np.full(len(posterior), np.nan)
+    reasons = np.full(len(anchors), BY_POSTERIOR, np.uint8)
     choices = Choices(anchors.copy(), reasons, unknown, unknown.copy())
     for section in range(len(section_bounds) - 1):
         first, end = section_bounds[section], section_bounds[section + 1]
-        room = _room(entities, first, end, links)
-        settled = _Settled(
+        capacity = _most_out_links(entities, first, end, links)
+        settled = _SettledEntities(
             np.empty(end - first, _MEMBER),
-            np.zeros(table_size(room), np.uint32),
-            np.empty(room + 1, _ENTRY),
+            np.zeros(table_size(capacity), np.uint32),
+            np.empty(capacity + 1, _ENTRY),
             np.zeros(2, np.int64),
         )
         for anchor in anchors[first:end]:
@@ -56,24 +64,26 @@ def choose_collectively(
                 _settle(settled, entities.values[anchor], links)
         for group in range(first, end):
             if anchors[group] == OPEN:
-                _choose(group, entities, chances, settled, links, choices)
+                _choose(group, entities, posterior, settled, links, choices)
                 _settle(settled, entities.values[choices.chosen[group]], links)
     return choices
 
 
 @inline_kernel
-def _room(entities: Ragged, first: int, end: int, links: Ragged) -> int:
-    room = 0
+def _most_out_links(entities: Ragged, first: int, end: int, links: Ragged) -> int:
+    """The most out-links that groups `first` to `end` can settle, with one of `entities` each."""
+    capacity = 0
     for group in range(first, end):
         most = 0
         for entity in entities.values[entities.bounds[group] : entities.bounds[group + 1]]:
             most = max(most, len(links_from(links, entity)))
-        room += most
-    return room
+        capacity += most
+    return capacity
 
 
 @inline_kernel
-def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
+def _settle(settled: _SettledEntities, entity: int, links: Ragged) -> None:
+    """Add an entity to `settled`, and index its out-links. No entity is a member twice."""
     number, count = settled.sizes[0], settled.sizes[1]
     for member in settled.members[:number]:
         if member.entity == entity:
@@ -89,8 +99,8 @@ def _settle(settled: _Settled, entity: int, links: Ragged) -> None:
 
 
 @inline_kernel
-def _count_links_to(settled: _Settled, target: int) -> int:
-    """How many members link to the target. Each of them gets one more in `shared`."""
+def _count_links_to(settled: _SettledEntities, target: int) -> int:
+    """How many members of `settled` link to the entity `target`. Each gets one more in `shared`."""
     count, at = 0, settled.latest[masked_slot(settled.latest, target)]
     while at:
         entry = settled.entries[at]
@@ -100,8 +110,8 @@ def _count_links_to(settled: _Settled, target: int) -> int:
 
 
 @inline_kernel
-def _coherence(settled: _Settled, own: Array) -> float:
-    """Equations 2 and 4: the mean Jaccard similarity of out-links with the members."""
+def _coherence(settled: _SettledEntities, own: Array) -> float:
+    """The mean Jaccard similarity of out-links `own` [link] with each member's (eq. 2 and 4)."""
     members = settled.members[: settled.sizes[0]]
     for member in members:
         member.shared = 0
@@ -116,8 +126,17 @@ def _coherence(settled: _Settled, own: Array) -> float:
 
 @inline_kernel
 def _choose(
-    group: int, entities: Ragged, chances: Array, settled: _Settled, links: Ragged, out: Choices
+    group: int,
+    entities: Ragged,
+    posterior: Array,
+    settled: _SettledEntities,
+    links: Ragged,
+    out: Choices,
 ) -> None:
+    """Write one group's choice, its reason and its candidates' scores to `out`.
+
+    The highest direct score wins. Coherence breaks a tie, and then `posterior` [candidate].
+    """
     first, end = entities.bounds[group], entities.bounds[group + 1]
     direct, coherences = out.direct_scores, out.coherences
     highest, tied, best = -1.0, 0, first
@@ -128,12 +147,12 @@ def _choose(
             highest, tied, best = direct[i], 0, i
         tied += direct[i] == highest
     if tied == 1:
-        out.reasons[group] = BY_DIRECT_SCORE if highest > 0 else BY_CHANCE
+        out.reasons[group] = BY_DIRECT_SCORE if highest > 0 else BY_POSTERIOR
     else:
         for i in range(best, end):
             if direct[i] == highest:
                 coherences[i] = _coherence(settled, links_from(links, entities.values[i]))
-                if (coherences[i], chances[i]) > (coherences[best], chances[best]):
+                if (coherences[i], posterior[i]) > (coherences[best], posterior[best]):
                     best = i
-        out.reasons[group] = BY_COHERENCE if coherences[best] > 0 else BY_CHANCE
+        out.reasons[group] = BY_COHERENCE if coherences[best] > 0 else BY_POSTERIOR
     out.chosen[group] = best

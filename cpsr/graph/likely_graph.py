@@ -16,14 +16,16 @@ _LIGHTEST_EDGE = 0.06
 
 
 class Nodes(NamedTuple):
-    """The candidates that the local score kept, in order."""
+    """The candidates that the local score kept, as columns [node], in the order of their groups."""
 
     entities: Array
     groups: Array
     probabilities: Array
 
 
-class Linked(NamedTuple):
+class PartitionedSection(NamedTuple):
+    """One section's graph, and the cliques that were chosen in it."""
+
     in_links: Array  # for each node, how many
     edges: Array
     relatedness: Array  # for each edge
@@ -32,8 +34,13 @@ class Linked(NamedTuple):
 
 
 @kernel
-def link_section(nodes: Nodes, kb: Arrays) -> Linked:
-    """Edges weigh relatedness × √(p·p′), where relatedness is the square root of Jaccard."""
+def partition_section(nodes: Nodes, kb: Arrays) -> PartitionedSection:
+    """Build the graph of one section's `nodes`, and partition it into cliques.
+
+    An edge weighs relatedness × √(p·p′), where relatedness is the square root of Jaccard and p is a
+    node's local probability. `edges` has every related pair, but `weights` [node, node] is 0 for
+    those under _LIGHTEST_EDGE.
+    """
     for entity in nodes.entities:
         prefetch(kb.entity_topics, entity)
     edges, in_links = find_edges(nodes.entities, nodes.groups, kb)
@@ -44,4 +51,4 @@ def link_section(nodes: Nodes, kb: Arrays) -> Linked:
         weight = relatedness[i] * roots[edge.one] * roots[edge.other]
         weights[i] = weight if weight >= _LIGHTEST_EDGE else 0.0
     graph = Graph(weight_matrix(edges, weights, len(in_links)), nodes.groups, in_links)
-    return Linked(in_links, edges, relatedness, graph.weights, partition(graph, BUDGET))
+    return PartitionedSection(in_links, edges, relatedness, graph.weights, partition(graph, BUDGET))

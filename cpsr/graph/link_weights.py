@@ -13,7 +13,12 @@ LINKS_READ_THERE = 64
 
 @kernel
 def link_weights(entities: Array, document_bounds: Array, links: Ragged) -> tuple[Array, Array]:
-    """Levels 1 and 2, for each candidate. `document_bounds` are of each document's candidates."""
+    """The weights of level 1 and level 2 [candidate], for `entities` [candidate].
+
+    Level 1 counts the links from a candidate's page to its document's candidates. Level 2 adds the
+    same count for the pages that it links to, so it is never less. `document_bounds`
+    [documents + 1] bounds the candidates, and `links` [entity][link] has the out-links.
+    """
     first, second = np.empty(len(entities), np.int64), np.empty(len(entities), np.int64)
     is_candidate = np.zeros(len(links.bounds) // 8 + 1, np.uint8)  # a bit an entity
     for document in range(len(document_bounds) - 1):
@@ -26,6 +31,10 @@ def link_weights(entities: Array, document_bounds: Array, links: Ragged) -> tupl
 def _weigh(
     entities: Array, links: Ragged, is_candidate: Array, first: Array, second: Array
 ) -> None:
+    """Fill `first` and `second` [candidate] with the two levels for one document's `entities`.
+
+    `is_candidate` has a bit for each entity of the KB, and is all zero before and after.
+    """
     for entity in entities:
         if entity < len(links.bounds):
             is_candidate[entity >> 3] |= 1 << (entity & 7)
@@ -45,6 +54,7 @@ def _weigh(
 
 @inline_kernel
 def _links_to_candidates(links: Array, is_candidate: Array) -> int:
+    """How many of `links` [link], with repeats, lead to an entity whose bit is set."""
     total = 0
     for link in links:
         target = np.uint64(target_of(link))

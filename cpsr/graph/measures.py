@@ -11,6 +11,7 @@ from cpsr.kernels.compiler import Array
 
 
 def jaccard(edges: Array, counts: Array, pages: int) -> Array:
+    """The share of the pages that link to either entity that link to both."""
     return np.ascontiguousarray(edges["jaccard"])
 
 

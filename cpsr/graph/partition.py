@@ -12,6 +12,8 @@ NOT_CHOSEN = -1
 
 
 class Partition(NamedTuple):
+    """The nodes that the cliques chose, and whether every clique was proven the heaviest."""
+
     chosen_in: Array  # for each node, the iteration that chose it, or NOT_CHOSEN
     clique_weights: Array  # for each iteration
     exact: bool
@@ -19,7 +21,18 @@ class Partition(NamedTuple):
 
 @kernel
 def partition(original: Graph, budget: int) -> Partition:
-    """Choose at most one node of each group. `budget` bounds the search, in edges looked at."""
+    """Take the heaviest clique and merge it into one node, until the graph has no edge left.
+
+    `original` is not changed, and at most one node of each group is chosen. `budget` bounds the
+    search, in edges looked at.
+
+    Here nodes 0 and 1 are one name's candidates, and node 2 is another's:
+
+    >>> weights = np.array([[0, 0, 0.2], [0, 0, 0.7], [0.2, 0.7, 0]])
+    >>> graph = Graph(weights, groups=np.array([0, 0, 1]), links=np.array([9, 1, 1]))
+    >>> partition(graph, 1_000).chosen_in.tolist()
+    [-1, 0, 0]
+    """
     graph = Graph(original.weights.copy(), original.groups, original.links.copy())
     all_nodes = np.arange(len(graph.groups))
     chosen_in = np.full(len(all_nodes), NOT_CHOSEN, np.int32)
@@ -44,7 +57,10 @@ def partition(original: Graph, budget: int) -> Partition:
 
 @inline_kernel
 def _keep_joined(weights: Array, nodes: Array) -> int:
-    """Move the nodes that still have an edge to the front; return their count."""
+    """Move those of `nodes` [n] that have an edge in `weights` [node, node] to the front.
+
+    They keep their order. Returns how many they are.
+    """
     count = 0
     for place in range(len(nodes)):
         node = nodes[place]
@@ -59,7 +75,11 @@ def _keep_joined(weights: Array, nodes: Array) -> int:
 
 @inline_kernel
 def _merge(graph: Graph, nodes: Array, clique: Array) -> int:
-    """The clique becomes its first node, and the rest of its groups go; return the new count."""
+    """Merge a `clique` [member] into its first node, whose edges become the sums of the members'.
+
+    The other nodes of its groups leave `nodes` [n]; returns how many stay, at the front. Both
+    arrays are ascending. The graph is changed in place, and its weights stay symmetric.
+    """
     merged, weights = clique[0], graph.weights
     count = member = 0
     for node in nodes:

@@ -20,7 +20,7 @@ _PAGES_A_CACHE_LINE = 16
 _LOOK_UP_COST = 6
 
 
-class _Lists(NamedTuple):
+class _InLinkLists(NamedTuple):
     """For each node, `pages[starts[i]:ends[i]]`: its in-links, or none if they are not walked."""
 
     pages: Array
@@ -38,7 +38,8 @@ class _Overlaps(NamedTuple):
 def find_edges(entities: Array, groups: Array, kb: Arrays) -> tuple[Array, Array]:
     """An EDGE for each related pair of nodes from two groups, and each node's number of in-links.
 
-    One entity in two groups has Jaccard 1.
+    `entities` and `groups` are [node]. Two nodes are related if some page links to both, and one
+    entity in two groups has Jaccard 1. Each pair is listed once, with `other` < `one`.
     """
     starts, ends, sizes = np.empty((3, len(entities)), np.int64)
     of_hubs = of_others = 0
@@ -52,7 +53,7 @@ def find_edges(entities: Array, groups: Array, kb: Arrays) -> tuple[Array, Array
         ends[node] = starts[node] + (0 if is_skipped else sizes[node])
         for at in range(starts[node], min(ends[node], starts[node] + 256), _PAGES_A_CACHE_LINE):
             prefetch(kb.in_links, at)
-    lists = _Lists(kb.in_links, starts, ends)
+    lists = _InLinkLists(kb.in_links, starts, ends)
     overlaps = _count_overlaps(lists, len(kb.page_hub_bounds))
     if skips_hubs:
         _count_hub_overlaps(lists, entities, kb, overlaps)
@@ -60,8 +61,11 @@ def find_edges(entities: Array, groups: Array, kb: Arrays) -> tuple[Array, Array
 
 
 @kernel
-def _count_overlaps(lists: _Lists, linking_pages: int) -> Array:
-    """Costs the lists' total length plus the overlaps themselves, and not a merge for each pair."""
+def _count_overlaps(lists: _InLinkLists, linking_pages: int) -> Array:
+    """How many pages each two in-link lists share: [node, node], filled below the diagonal.
+
+    It costs the lists' total length plus the overlaps themselves, and not a merge for each pair.
+    """
     total = 0
     for node in range(len(lists.starts)):
         total += lists.ends[node] - lists.starts[node]
@@ -72,14 +76,17 @@ def _count_overlaps(lists: _Lists, linking_pages: int) -> Array:
         np.zeros(size, np.uint32),
         np.empty(total + 1, _ENTRY),
     )
-    walkers = np.empty(total + 1, _ENTRY)
-    _walk_chains(overlaps, walkers[: _chain_pages(lists, overlaps, walkers)])
+    cursors = np.empty(total + 1, _ENTRY)
+    _walk_chains(overlaps, cursors[: _chain_pages(lists, overlaps, cursors)])
     return overlaps.counts
 
 
 @inline_kernel
-def _chain_pages(lists: _Lists, overlaps: _Overlaps, walkers: Array) -> int:
-    """Chain the entries of each page. Those with an earlier one become walkers; return how many."""
+def _chain_pages(lists: _InLinkLists, overlaps: _Overlaps, cursors: Array) -> int:
+    """Enter every in-link in `overlaps`, chained to the last one whose page has the same hash.
+
+    Each entry that has such an earlier one is also copied to `cursors` [_ENTRY]; returns how many.
+    """
     # As `masked_slot`, but unsigned, which spares this hot loop a test for a negative index.
     latest, mask = overlaps.latest, np.uint32(len(overlaps.latest) - 1)
     number = count = np.uint64(0)
@@ -88,31 +95,38 @@ def _chain_pages(lists: _Lists, overlaps: _Overlaps, walkers: Array) -> int:
             number += np.uint64(1)
             earlier = latest[page & mask]
             latest[page & mask] = number
-            entry, walker = overlaps.entries[number], walkers[count]
+            entry, cursor = overlaps.entries[number], cursors[count]
             entry.page, entry.node, entry.earlier = page, node, earlier
-            walker.page, walker.node, walker.earlier = page, node, earlier
+            cursor.page, cursor.node, cursor.earlier = page, node, earlier
             count += np.uint64(earlier != 0)
     return int(count)
 
 
 @inline_kernel
-def _walk_chains(overlaps: _Overlaps, walkers: Array) -> None:
-    """All walkers take one step a round, so that no branch depends on a chain's length."""
-    count = np.uint64(len(walkers))
+def _walk_chains(overlaps: _Overlaps, cursors: Array) -> None:
+    """Move each of `cursors` [_ENTRY] down its chain, and count each entry with the same page.
+
+    A chain leads only to earlier nodes, so each pair is counted once. All cursors move one link a
+    round, so that no branch depends on a chain's length.
+    """
+    count = np.uint64(len(cursors))
     while count:
         left = np.uint64(0)
-        for walker in walkers[:count]:
-            page, node, met = walker.page, walker.node, overlaps.entries[walker.earlier]
+        for cursor in cursors[:count]:
+            page, node, met = cursor.page, cursor.node, overlaps.entries[cursor.earlier]
             overlaps.counts[node, met.node] += met.page == page
-            moved = walkers[left]
+            moved = cursors[left]
             moved.page, moved.node, moved.earlier = page, node, met.earlier
             left += np.uint64(met.earlier != 0)
         count = left
 
 
 @kernel
-def _count_hub_overlaps(lists: _Lists, entities: Array, kb: Arrays, overlaps: Array) -> None:
-    """Add the pairs that have a hub in them."""
+def _count_hub_overlaps(lists: _InLinkLists, entities: Array, kb: Arrays, overlaps: Array) -> None:
+    """Fill in `overlaps` [node, node], below the diagonal, for the pairs that have a hub in them.
+
+    `entities` is [node]. The hubs' own in-link lists must have been left out of `lists`.
+    """
     hubs = np.flatnonzero(entities < len(kb.hub_overlaps))
     if len(hubs) == 0:
         return
@@ -133,6 +147,7 @@ def _count_hub_overlaps(lists: _Lists, entities: Array, kb: Arrays, overlaps: Ar
 
 @inline_kernel
 def _count_hubs_of(pages: Array, page_hubs: Array, bounds: Array, seen: Array) -> None:
+    """Add to `seen` [hub] how many of the ascending `pages` [page] link to each hub."""
     # A live update's page is not in the table.
     while len(pages) and pages[-1] >= len(bounds) - 1:
         pages = pages[:-1]
@@ -147,6 +162,10 @@ def _count_hubs_of(pages: Array, page_hubs: Array, bounds: Array, seen: Array) -
 
 @kernel
 def _edges(overlaps: Array, entities: Array, groups: Array, sizes: Array) -> Array:
+    """EDGE rows from `overlaps` [node, node]. `sizes` [node] are the numbers of in-links.
+
+    No edge joins two nodes of one group, and `shared` is never above either size.
+    """
     edges = np.empty(len(entities) * (len(entities) - 1) // 2 + 1, EDGE)
     count = np.uint64(0)
     for one in range(len(entities)):
@@ -166,6 +185,7 @@ def _edges(overlaps: Array, entities: Array, groups: Array, sizes: Array) -> Arr
 
 @kernel
 def weight_matrix(edges: Array, weights: Array, nodes: int) -> Array:
+    """The symmetric matrix [node, node] of the `weights` [edge] of `edges`; 0 is no edge."""
     matrix = np.zeros((nodes, nodes))
     for i, edge in enumerate(edges):
         matrix[edge.one, edge.other] = matrix[edge.other, edge.one] = weights[i]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.batch import SUPPORT, Sections
-from cpsr.graph.likely_graph import Linked, Nodes, link_section
+from cpsr.graph.likely_graph import Nodes, PartitionedSection, partition_section
 from cpsr.graph.partition import NOT_CHOSEN
 from cpsr.kb.records import Arrays
 from cpsr.kb.topics import topic_cosine
@@ -17,7 +17,11 @@ _NEIGHBOURS = 2
 def clique_support(
     nodes: Nodes, sections: Sections, documents: int, kb: Arrays
 ) -> tuple[Array, Array, Array]:
-    """Each node's SUPPORT; each document's iterations, and whether they were all exact."""
+    """Partition each section's graph, and compute the features that follow from it.
+
+    Returns SUPPORT rows [node], the number of cliques [document], and whether all of them were
+    proven the heaviest [document]. The nodes of a section with a single group get only zeros.
+    """
     support = np.zeros(len(nodes.entities), SUPPORT)
     iterations, exact = np.zeros(documents, np.int64), np.ones(documents, np.bool_)
     bounds = np.searchsorted(nodes.groups, sections.bounds)
@@ -25,19 +29,23 @@ def clique_support(
         span = slice(bounds[section], bounds[section + 1])
         own = Nodes(nodes.entities[span], nodes.groups[span], nodes.probabilities[span])
         if len(own.groups) and own.groups[0] != own.groups[-1]:
-            linked = link_section(own, kb)
-            iterations[document] += len(linked.cliques.clique_weights)
-            exact[document] &= linked.cliques.exact
-            _sum_edges(own, linked, support[span])
+            graph = partition_section(own, kb)
+            iterations[document] += len(graph.cliques.clique_weights)
+            exact[document] &= graph.cliques.exact
+            _sum_edges(own, graph, support[span])
             _sum_neighbours(own, kb, support[span])
-            _finish(own, linked, support[span])
+            _finish(own, graph, support[span])
     return support, iterations, exact
 
 
 @inline_kernel
-def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
-    for i, edge in enumerate(linked.edges):
-        relatedness = linked.relatedness[i]
+def _sum_edges(nodes: Nodes, graph: PartitionedSection, support: Array) -> None:
+    """Add each edge's evidence to the rows of `support` [node] at both of its ends.
+
+    An edge between two nodes of one entity counts only towards `named_elsewhere`.
+    """
+    for i, edge in enumerate(graph.edges):
+        relatedness = graph.relatedness[i]
         is_same = nodes.entities[edge.one] == nodes.entities[edge.other]
         is_near = nodes.groups[edge.one] - nodes.groups[edge.other] <= _NEIGHBOURS
         for node, other in ((edge.one, edge.other), (edge.other, edge.one)):
@@ -45,20 +53,21 @@ def _sum_edges(nodes: Nodes, linked: Linked, support: Array) -> None:
             if is_same:
                 row.named_elsewhere = max(row.named_elsewhere, probability)
                 continue
-            is_chosen = linked.cliques.chosen_in[other] != NOT_CHOSEN
+            is_chosen = graph.cliques.chosen_in[other] != NOT_CHOSEN
             row.clique_support += np.float32(relatedness) * is_chosen
             row.clique_edges += is_chosen
             row.expected_support += np.float32(relatedness) * probability
             row.neighbour_support += np.float32(relatedness) * probability * is_near
             row.co_citation += np.float32(edge.shared) * probability
-            row.cited_with += np.float32(edge.shared / (linked.in_links[other] + 1)) * probability
+            row.cited_with += np.float32(edge.shared / (graph.in_links[other] + 1)) * probability
 
 
 @inline_kernel
 def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
-    """Names that stand together, as in a list or a table, tend to mean things of one kind.
+    """Add to `support` [node] how like each node is to the nodes of the nearby names.
 
-    This needs no shared in-link, so it also helps entities that few pages link to.
+    Names that stand together, as in a list or a table, tend to mean things of one kind. This needs
+    no shared in-link, so it also helps entities that few pages link to.
     """
     for one in range(len(support)):
         profile, topic = kb.profiles[nodes.entities[one]], kb.entity_topics[nodes.entities[one]]
@@ -83,13 +92,14 @@ def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
 
 @inline_kernel
 def _last_word(profile: np.record) -> int:
-    """Such as `Club` or `Tasmania`; 0 for a title of one word."""
+    """The stem of a PROFILE row's last title word, such as `Club`; 0 for a title of one word."""
     words = profile.name_words + profile.qualifier_words
     return int(profile.stems[words - 1]) if words > 1 else 0
 
 
 @inline_kernel
 def _group_end(nodes: Nodes, first: int) -> int:
+    """The number after the last node of the group that node `first` is in."""
     end = first + 1
     while end < len(nodes.groups) and nodes.groups[end] == nodes.groups[first]:
         end += 1
@@ -97,9 +107,12 @@ def _group_end(nodes: Nodes, first: int) -> int:
 
 
 @inline_kernel
-def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
-    """Turn the sums into features of a similar scale, and add what depends on the whole group."""
-    chosen_in = linked.cliques.chosen_in
+def _finish(nodes: Nodes, graph: PartitionedSection, support: Array) -> None:
+    """Scale the sums in `support` [node] to similar ranges, and add the features of whole groups.
+
+    It must run once, after all the sums.
+    """
+    chosen_in = graph.cliques.chosen_in
     chosen, likely = 0, 0.0
     for node in range(len(support)):
         chosen += chosen_in[node] != NOT_CHOSEN
@@ -120,7 +133,7 @@ def _finish(nodes: Nodes, linked: Linked, support: Array) -> None:
             row.clique_edges /= chosen - is_taken + 1
             row.relative_support = np.sqrt(row.expected_support / (best + np.float32(0.003)))
             row.expected_support = np.sqrt(row.expected_support)
-            row.co_citation = np.sqrt(row.co_citation / np.float32(linked.in_links[node] + 1))
+            row.co_citation = np.sqrt(row.co_citation / np.float32(graph.in_links[node] + 1))
             row.cited_with = np.sqrt(row.cited_with)
             row.neighbour_support = np.sqrt(row.neighbour_support)
             row.neighbour_titles = np.sqrt(row.neighbour_titles)

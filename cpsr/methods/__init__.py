@@ -29,6 +29,7 @@ METHOD_OPTIONS = sorted({option for method in METHODS.values() for option in met
 
 
 def find_method(name: str) -> Method:
+    """The method with this name. Raises CpsrError, with the choices, if there is none."""
     if name not in METHODS:
         raise CpsrError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
     return METHODS[name]

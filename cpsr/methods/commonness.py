@@ -1,4 +1,7 @@
-"""`commonness` (Simos and Makris, 2022): the commonest sense, as sure as it leads the next."""
+"""`commonness` (Simos and Makris, 2022): a name takes its commonest sense.
+
+The confidence is that sense's lead over the next.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +13,7 @@ from cpsr.candidates.groups import group_by_name
 from cpsr.candidates.spotting import Spotting
 from cpsr.kb.records import REDIRECT, TITLE
 from cpsr.methods.method import Method, Resources, scores_without_graph
-from cpsr.scoring.shares import leaders
+from cpsr.scoring.shares import top_two
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
@@ -22,7 +25,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
 
     # Section 3.1: a title counts as one more link to its page.
     is_title = candidates.values["sources"] & (TITLE | REDIRECT) > 0
-    best, highest, second = leaders(candidates.values["links"] + is_title, candidates.bounds)
+    best, highest, second = top_two(candidates.values["links"] + is_title, candidates.bounds)
 
     # Equation 2. A name with one sense has 1, even if nothing links to it.
     is_unambiguous = np.diff(candidates.bounds) == 1

@@ -11,17 +11,17 @@ import numpy as np
 from cpsr.batch import Batch, Groups, Scores, Sections, split_into_sections
 from cpsr.candidates.expanded import expanded_candidates
 from cpsr.candidates.groups import group_by_name_and_label
-from cpsr.graph.likely_graph import Nodes, link_section
+from cpsr.graph.likely_graph import Nodes, partition_section
 from cpsr.graph.support import clique_support
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, owners
-from cpsr.methods.method import Method, Resources, Section, Workings
+from cpsr.methods.method import Method, Resources, SectionGraph, Trace
 from cpsr.scoring.features import FINAL_FEATURES, as_matrix
 from cpsr.scoring.final import final_features, likely_candidates
 from cpsr.scoring.local import local_features
-from cpsr.scoring.network import Network, probabilities, run
+from cpsr.scoring.network import Network, forward, probabilities
 
 # A book is linked in sections of about this many names, which keeps its cost linear.
 SECTION_GROUPS = 100
@@ -30,21 +30,28 @@ _VIAS = ("clique", "fallback", "coreference")
 _CLIQUE, _FALLBACK, _COREFERENCE = range(len(_VIAS))
 
 
-class Described(NamedTuple):
+class FeaturisedCandidates(NamedTuple):
+    """A batch's groups and their candidates, with the features that need no graph and no model."""
+
     groups: Groups
     sections: Sections
     candidates: Ragged
     features: Array  # LOCAL_FEATURES, for each candidate
 
 
-class Supported(NamedTuple):
+class FeaturisedNodes(NamedTuple):
+    """The graph's nodes with all their features, and each document's clique metrics."""
+
     features: Array  # FINAL_FEATURES, for each node
     is_chosen: Array  # for each node, whether a clique chose it
     iterations: Array
     exact: Array
 
 
-def describe(batch: Batch, kb: KnowledgeBase, max_candidates: int) -> Described:
+def featurise_candidates(
+    batch: Batch, kb: KnowledgeBase, max_candidates: int
+) -> FeaturisedCandidates:
+    """Group a batch's mentions, generate their candidates, and compute the local features."""
     groups = group_by_name_and_label(batch)
     candidates, has_longer_name = expanded_candidates(batch, groups, kb, max_candidates)
     batch.stats.lap("candidates")
@@ -58,70 +65,70 @@ def describe(batch: Batch, kb: KnowledgeBase, max_candidates: int) -> Described:
         batch.text,
         kb.arrays,
     )
-    return Described(groups, sections, candidates, as_matrix(features))
+    return FeaturisedCandidates(groups, sections, candidates, as_matrix(features))
 
 
-def _pinned_candidates(described: Described) -> Array:
+def _pinned_candidates(featurised: FeaturisedCandidates) -> Array:
     """The place of each pinned group's only candidate."""
-    places: Array = described.candidates.bounds[:-1][described.groups.rows["pin"] != NO_ENTITY]
+    places: Array = featurised.candidates.bounds[:-1][featurised.groups.rows["pin"] != NO_ENTITY]
     return places
 
 
-def choose_nodes(described: Described, local: Network) -> tuple[Ragged, Nodes]:
-    """For each group the candidates that its local score keeps, and those as nodes."""
-    candidates = described.candidates
-    chances = probabilities(run(local, described.features), candidates.bounds)
-    chances[_pinned_candidates(described)] = 1
-    kept = likely_candidates(chances, candidates.bounds)
+def choose_nodes(featurised: FeaturisedCandidates, local: Network) -> tuple[Ragged, Nodes]:
+    """Score the candidates with the local network, and keep the likely ones for the graph.
+
+    Returns each group's kept candidates, as places among all candidates, and the same as nodes.
+    """
+    candidates = featurised.candidates
+    local_probabilities = probabilities(forward(local, featurised.features), candidates.bounds)
+    local_probabilities[_pinned_candidates(featurised)] = 1
+    kept = likely_candidates(local_probabilities, candidates.bounds)
     entities = candidates.values["entity"][kept.values]
-    return kept, Nodes(entities, owners(kept.bounds), chances[kept.values])
+    return kept, Nodes(entities, owners(kept.bounds), local_probabilities[kept.values])
 
 
-def find_support(described: Described, kept: Ragged, nodes: Nodes, kb: KnowledgeBase) -> Supported:
-    documents = len(described.groups.bounds) - 1
-    support, iterations, exact = clique_support(nodes, described.sections, documents, kb.arrays)
+def featurise_nodes(
+    featurised: FeaturisedCandidates, kept: Ragged, nodes: Nodes, kb: KnowledgeBase
+) -> FeaturisedNodes:
+    """Run the clique partitioning on the nodes, and compute what the final network reads."""
+    documents = len(featurised.groups.bounds) - 1
+    support, iterations, exact = clique_support(nodes, featurised.sections, documents, kb.arrays)
     features = final_features(
-        described.features, kept.values, nodes.probabilities, as_matrix(support)
+        featurised.features, kept.values, nodes.probabilities, as_matrix(support)
     )
-    return Supported(features, support["is_chosen"] > 0, iterations, exact)
+    return FeaturisedNodes(features, support["is_chosen"] > 0, iterations, exact)
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
     kb, model = resources.kb, resources.model
-    described = describe(batch, kb, resources.options.max_candidates)
-    kept, nodes = choose_nodes(described, model.local)
+    featurised = featurise_candidates(batch, kb, resources.options.max_candidates)
+    kept, nodes = choose_nodes(featurised, model.local)
     batch.stats.lap("local_score")
-    supported = find_support(described, kept, nodes, kb)
+    final = featurise_nodes(featurised, kept, nodes, kb)
     batch.stats.lap("cliques")
-    confidences = np.zeros(len(described.features))
-    confidences[kept.values] = probabilities(run(model.final, supported.features), kept.bounds)
+    confidences = np.zeros(len(featurised.features))
+    confidences[kept.values] = probabilities(forward(model.final, final.features), kept.bounds)
     vias = np.full(len(confidences), _FALLBACK, np.uint8)
-    vias[kept.values[supported.is_chosen]] = _CLIQUE
+    vias[kept.values[final.is_chosen]] = _CLIQUE
     # This reaches only a pinned person's short names, since a pinned mention always says `pin`.
-    vias[_pinned_candidates(described)] = _COREFERENCE
-    return Scores(
-        described.groups,
-        described.candidates,
-        confidences,
-        vias,
-        supported.iterations,
-        supported.exact,
-    )
+    vias[_pinned_candidates(featurised)] = _COREFERENCE
+    groups, candidates = featurised.groups, featurised.candidates
+    return Scores(groups, candidates, confidences, vias, final.iterations, final.exact)
 
 
-def _workings(batch: Batch, resources: Resources) -> Workings:
+def _trace(batch: Batch, resources: Resources) -> Trace:
     kb = resources.kb
-    described = describe(batch, kb, resources.options.max_candidates)
-    kept, nodes = choose_nodes(described, resources.model.local)
-    features = np.full((len(described.features), len(FINAL_FEATURES)), np.nan)
-    features[:, : described.features.shape[1]] = described.features
-    features[kept.values] = find_support(described, kept, nodes, kb).features
+    featurised = featurise_candidates(batch, kb, resources.options.max_candidates)
+    kept, nodes = choose_nodes(featurised, resources.model.local)
+    features = np.full((len(featurised.features), len(FINAL_FEATURES)), np.nan)
+    features[:, : featurised.features.shape[1]] = featurised.features
+    features[kept.values] = featurise_nodes(featurised, kept, nodes, kb).features
     sections = []
-    for first, end in pairwise(kept.bounds[described.sections.bounds]):
+    for first, end in pairwise(kept.bounds[featurised.sections.bounds]):
         own = Nodes(*(column[first:end] for column in nodes))
-        linked = link_section(own, kb.arrays)
-        sections.append(Section(kept.values[first:end], linked.weights, linked.cliques))
-    return Workings(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
+        graph = partition_section(own, kb.arrays)
+        sections.append(SectionGraph(kept.values[first:end], graph.weights, graph.cliques))
+    return Trace(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
 
 
-DEFAULT = Method(_score, _VIAS, _workings, uses_model=True)
+DEFAULT = Method(_score, _VIAS, _trace, uses_model=True)

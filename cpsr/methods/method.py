@@ -19,40 +19,47 @@ from cpsr.scoring.model import Model
 
 @dataclass(frozen=True)
 class Resources:
+    """What a method is given beside the batch. It is the same for all of a linker's batches."""
+
     kb: KnowledgeBase
     options: LinkingOptions
     model: Model
     cues: Cues | None  # only for a method that reads them
 
 
-class Section(NamedTuple):
-    candidates: Array  # the one behind each node
+class SectionGraph(NamedTuple):
+    """The graph of one section of a document, and the cliques that were chosen in it."""
+
+    candidates: Array  # each node's place among the batch's candidates
     weights: Array
     cliques: Partition
 
 
-class Workings(NamedTuple):
-    """What a method saw on its way to the scores, for explaining them."""
+class Trace(NamedTuple):
+    """A method's intermediate values, which `cpsr explain` shows."""
 
     evidence: dict[str, Array]  # for each candidate; NaN where it was not computed
-    sections: list[Section]
+    sections: list[SectionGraph]
 
 
 @dataclass(frozen=True)
 class Method:
+    """A linking method: the function that scores a batch, and what the linker must know of it."""
+
     score: Callable[[Batch, Resources], Scores]
     steps: tuple[str, ...]  # what `via` can say, besides `pin`
-    workings: Callable[[Batch, Resources], Workings] = lambda *_: Workings({}, [])
+    trace: Callable[[Batch, Resources], Trace] = lambda *_: Trace({}, [])
     has_confidence: bool = True
     uses_model: bool = False
-    min_confidence: float = 0  # the default, unless it uses the model's
+    min_confidence: float = 0  # the default threshold, unless it uses the model's
     has_ambiguity_list: bool = False  # all rejected candidates are alternatives, not the best few
     needs: tuple[str, ...] = ()  # arrays that a KB may lack; see cpsr.kb.extras
-    options: tuple[str, ...] = ()  # of Linker.open, that mean nothing to other methods
+    options: tuple[str, ...] = ()  # the LinkingOptions that it reads and most methods refuse
     spotting: Spotting = Spotting.LONGEST
 
 
 def scores_without_graph(groups: Groups, candidates: Ragged, confidences: Array) -> Scores:
+    """The scores of a method that runs no clique search. All answers get its first `via` value."""
     documents = len(groups.bounds) - 1
     vias = np.zeros(len(confidences), np.uint8)
     return Scores(

@@ -15,7 +15,7 @@ from cpsr.graph.relatedness import find_edges, weight_matrix
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
-from cpsr.methods.method import Method, Resources, Section, Workings
+from cpsr.methods.method import Method, Resources, SectionGraph, Trace
 from cpsr.scoring.cosine import cosines
 
 # A larger graph is cut into sections, since its weights grow with the square of its nodes.
@@ -52,13 +52,16 @@ def _candidates(batch: Batch, resources: Resources) -> tuple[Groups, Ragged]:
 
 def _partitions(
     candidates: Ragged, sections: Sections, resources: Resources
-) -> Iterator[tuple[int, Section]]:
+) -> Iterator[tuple[int, SectionGraph]]:
     group_of = owners(candidates.bounds)
     spans = pairwise(candidates.bounds[sections.bounds].tolist())
     for document, (first, end) in zip(sections.documents.tolist(), spans, strict=True):
         if first < end and group_of[first] != group_of[end - 1]:
             graph = _graph(candidates.values[first:end], group_of[first:end], resources)
-            yield document, Section(np.arange(first, end), graph.weights, partition(graph, BUDGET))
+            yield (
+                document,
+                SectionGraph(np.arange(first, end), graph.weights, partition(graph, BUDGET)),
+            )
 
 
 def _graph(nodes: Array, groups: Array, resources: Resources) -> Graph:
@@ -73,21 +76,21 @@ def _title_cosines(
     batch: Batch, groups: Groups, candidates: Ragged, wanted: Array, kb: KnowledgeBase
 ) -> Array:
     sizes = np.diff(candidates.bounds)
-    names = [batch.surfaces[mention] for mention in groups.rows["first_mention"][wanted]]
+    names = [batch.surface_forms[mention] for mention in groups.rows["first_mention"][wanted]]
     titles = kb.titles(candidates.values["entity"][wanted.repeat(sizes)])
     return cosines(names, titles, bounds_from_sizes(sizes[wanted]))
 
 
-def _workings(batch: Batch, resources: Resources) -> Workings:
+def _trace(batch: Batch, resources: Resources) -> Trace:
     groups, candidates = _candidates(batch, resources)
     sections = split_into_sections(groups.bounds, candidates.bounds, MAX_NODES)
     every_group = np.ones(len(groups.rows), bool)
-    return Workings(
+    return Trace(
         {"cosine": _title_cosines(batch, groups, candidates, every_group, resources.kb)},
         [section for _, section in _partitions(candidates, sections, resources)],
     )
 
 
 THESIS = Method(
-    _score, ("clique", "fallback"), _workings, has_confidence=False, options=("relatedness",)
+    _score, ("clique", "fallback"), _trace, has_confidence=False, options=("relatedness",)
 )

@@ -10,10 +10,10 @@ from cpsr.kb.extras import extra, of_entities, out_links
 from cpsr.kb.records import WHOLE_NAMES
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
-from cpsr.methods.method import Method, Resources, Workings, scores_without_graph
+from cpsr.methods.method import Method, Resources, Trace, scores_without_graph
+from cpsr.scoring.context_windows import context_windows, similarities, window_topics
 from cpsr.scoring.cues import type_evidence
 from cpsr.scoring.shares import shares
-from cpsr.scoring.surroundings import similarities, surrounding_topics, surroundings
 
 # Added to each weight, so that one zero does not erase the rest.
 _TEXT_SMOOTHING, _LINK_SMOOTHING = 0.1, 1
@@ -39,11 +39,11 @@ def _weigh(batch: Batch, resources: Resources) -> tuple[Groups, Ragged, _Weights
     batch.stats.lap("candidates")
 
     assert resources.cues is not None
-    around = surroundings(batch, groups)
+    windows = context_windows(batch, groups)
     classes = Ragged(of_entities(extra(kb, "classes"), entities), candidates.bounds)
-    topics = surrounding_topics(around, kb.arrays)
+    topics = window_topics(windows, kb.arrays)
     weights = _Weights(
-        type_evidence(classes, around, resources.cues),  # section 4.1.1
+        type_evidence(classes, windows, resources.cues),  # section 4.1.1
         similarities(candidates, topics, kb.arrays.entity_topics).clip(0),  # 4.1.2
         *link_weights(entities, candidates.bounds[groups.bounds], out_links(kb)),  # 4.1.3
     )
@@ -64,7 +64,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
 ULIED = Method(
     _score,
     steps=("product",),
-    workings=lambda batch, resources: Workings(_weigh(batch, resources)[2]._asdict(), []),
+    trace=lambda batch, resources: Trace(_weigh(batch, resources)[2]._asdict(), []),
     min_confidence=0.3,
     has_ambiguity_list=True,
     needs=("classes", "out_links"),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.batch import Text
+from cpsr.batch import BatchText
 from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
@@ -16,8 +16,10 @@ _IN_DOCUMENT, _IN_NAME = 1, 2
 _BYTE = np.float32(1 / 255)
 
 
-class Context(NamedTuple):
-    text: Text
+class ContextState(NamedTuple):
+    """A batch's words, and scratch arrays that describe the passage being read."""
+
+    text: BatchText
     word_rows: Array
     name_rows: Array
     seen: Array
@@ -28,7 +30,7 @@ class Context(NamedTuple):
 
 
 class Passage(NamedTuple):
-    """The words and the mentions that a section of a document is read with."""
+    """The words and the mentions that are the context of one section of a document."""
 
     document: int
     first_word: int
@@ -38,8 +40,9 @@ class Passage(NamedTuple):
 
 
 @kernel
-def new_context(text: Text, kb: Arrays) -> Context:
-    return Context(
+def new_context(text: BatchText, kb: Arrays) -> ContextState:
+    """Look up each word's row of topic vectors, and allocate the scratch. No passage is begun."""
+    return ContextState(
         text,
         word_rows(kb.vocabulary, text.words.stems.values),
         word_rows(kb.vocabulary, text.mention_stems.values),
@@ -52,7 +55,11 @@ def new_context(text: Text, kb: Arrays) -> Context:
 
 
 @inline_kernel
-def mention_words(text: Text, document: int, mention: int) -> tuple[int, int]:
+def mention_words(text: BatchText, document: int, mention: int) -> tuple[int, int]:
+    """The first word of a mention and the one after its last, as places among the batch's words.
+
+    The mention must have offsets into its document's text.
+    """
     start = text.bounds[document] + text.mention_starts[mention]
     length = text.mention_lengths[mention + 1] - text.mention_lengths[mention]
     return word_span(text.words, document, start, start + length)
@@ -60,26 +67,33 @@ def mention_words(text: Text, document: int, mention: int) -> tuple[int, int]:
 
 @inline_kernel
 def _mark(seen: Array, stems: Array, place: int) -> None:
+    """Set the bit `place` for each of `stems` [word] in `seen` [2¹⁶], by the stem's top 16 bits."""
     for stem in stems:
         seen[stem >> 16] |= place
 
 
 @inline_kernel
 def _unmark(seen: Array, stems: Array, place: int) -> None:
+    """Clear what `_mark` set in `seen` [2¹⁶] for the same `stems` [word] and `place`."""
     for stem in stems:
         seen[stem >> 16] &= ~place
 
 
 @inline_kernel
-def _spans(text: Text, passage: Passage) -> tuple[slice, slice]:
+def _spans(text: BatchText, passage: Passage) -> tuple[slice, slice]:
+    """The passage's slices of the text's stems [word] and of the mentions' stems [word]."""
     bounds = text.mention_stems.bounds
     names = slice(bounds[passage.first_mention], bounds[passage.end_mention])
     return slice(passage.first_word, passage.end_word), names
 
 
 @inline_kernel
-def enter(context: Context, passage: Passage, word_topics: Array) -> None:
-    """Read a passage. Names count on top of the text, since they say the most about its topic."""
+def begin_passage(context: ContextState, passage: Passage, word_topics: Array) -> None:
+    """Mark a passage's words as seen, and sum their `word_topics` [word row, TOPIC_SIZE].
+
+    Names count on top of the text, since they say the most about its topic. Call `end_passage`
+    before the next passage begins.
+    """
     words, names = _spans(context.text, passage)
     _mark(context.seen, context.text.words.stems.values[words], _IN_DOCUMENT)
     _mark(context.seen, context.text.mention_stems.values[names], _IN_DOCUMENT)
@@ -91,7 +105,8 @@ def enter(context: Context, passage: Passage, word_topics: Array) -> None:
 
 
 @inline_kernel
-def leave(context: Context, passage: Passage) -> None:
+def end_passage(context: ContextState, passage: Passage) -> None:
+    """Unmark the passage's words, which leaves `context.seen` all zero again."""
     words, names = _spans(context.text, passage)
     _unmark(context.seen, context.text.words.stems.values[words], _IN_DOCUMENT)
     _unmark(context.seen, context.text.mention_stems.values[names], _IN_DOCUMENT)
@@ -99,9 +114,17 @@ def leave(context: Context, passage: Passage) -> None:
 
 @inline_kernel
 def add_context_evidence(
-    context: Context, passage: Passage, mention: int, candidates: Array, kb: Arrays, rows: Array
+    context: ContextState,
+    passage: Passage,
+    mention: int,
+    candidates: Array,
+    kb: Arrays,
+    rows: Array,
 ) -> None:
-    """Fill the CONTEXT_FEATURES of one group's candidates, going by its first mention."""
+    """Fill the CONTEXT_FEATURES and `name_words` of one group, going by its first `mention`.
+
+    `candidates` and `rows` are [candidate]. The passage must have been begun.
+    """
     text = context.text
     own = slice(text.mention_stems.bounds[mention], text.mention_stems.bounds[mention + 1])
     name = text.mention_stems.values[own]
@@ -119,8 +142,14 @@ def add_context_evidence(
 
 
 @inline_kernel
-def _find_topics(context: Context, document: int, mention: int, name: Array, topics: Array) -> None:
-    """Both leave out the name's own words, which would only vote for its commonest sense."""
+def _find_topics(
+    context: ContextState, document: int, mention: int, name: Array, topics: Array
+) -> None:
+    """Set the context's `document_topic` and `nearby_topic` [TOPIC_SIZE] for one mention.
+
+    `name` [word] has its words' rows of `topics`. Both vectors leave those words out, since they
+    would only vote for the name's commonest sense.
+    """
     total, bounds = context.total, context.text.words.stems.bounds
     start, end = mention_words(context.text, document, mention)
     total[:] = 0
@@ -136,7 +165,10 @@ def _find_topics(context: Context, document: int, mention: int, name: Array, top
 
 @inline_kernel
 def _add_title_words(seen: Array, name_words: int, profile: np.record, row: np.record) -> None:
-    """Where the title says more than the name, does the document say it too?"""
+    """Fill a LOCAL `row`'s features on whether the document has the other words of the title.
+
+    `seen` [2¹⁶] must have both the passage and the name marked.
+    """
     in_name = found = missing = qualifier = 0
     # All places, used or not, since a loop of varying length would be mispredicted.
     for place in range(len(profile.stems)):

@@ -10,7 +10,13 @@ from cpsr.text.ngrams import write_grams
 
 
 def cosines(names: Sequence[str], titles: Sequence[str], title_bounds: Array) -> Array:
-    """For each title, its cosine with the name that owns it, both in lower case."""
+    """The cosine of each title with its name, both in lower case.
+
+    The titles of name `i` are `titles[title_bounds[i]:title_bounds[i + 1]]`.
+
+    >>> cosines(["Page"], ["PAGE", "Pages", "Plant"], np.array([0, 3])).round(2).tolist()
+    [1.0, 0.71, 0.0]
+    """
     return _cosines(_lowered(names), _lowered(titles), title_bounds)
 
 
@@ -20,7 +26,7 @@ def _lowered(strings: Sequence[str]) -> Ragged:
 
 @inline_kernel
 def _dot(first: Array, second: Array) -> int:
-    """The dot product of two count vectors, given as lists of what they count."""
+    """The dot product of two count vectors, each given as an array [gram] with repeats."""
     matches = 0
     for one in first:
         for other in second:
@@ -30,6 +36,7 @@ def _dot(first: Array, second: Array) -> int:
 
 @kernel
 def _grams(strings: Ragged, i: int) -> Array:
+    """The 4-grams [gram] of string `i`, with repeats. A shorter string is its own one gram."""
     string = strings.values[strings.bounds[i] : strings.bounds[i + 1]]
     grams = np.empty(len(string) + 1, np.uint64)
     return grams[: write_grams(string, grams)]
@@ -37,6 +44,7 @@ def _grams(strings: Ragged, i: int) -> Array:
 
 @kernel
 def _cosines(names: Ragged, titles: Ragged, title_bounds: Array) -> Array:
+    """The cosines [title], from 0 to 1. `title_bounds` [names + 1] bounds each name's titles."""
     result = np.empty(title_bounds[-1])
     for n in range(len(title_bounds) - 1):
         name = _grams(names, n)

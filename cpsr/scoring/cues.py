@@ -12,19 +12,21 @@ from cpsr.errors import CpsrError
 from cpsr.kb.classes import class_keys
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged, bounds_of, code_points, owners
-from cpsr.scoring.surroundings import Surroundings
+from cpsr.scoring.context_windows import ContextWindows
 from cpsr.text.names import split_words
 
 SHIPPED_CUES = Path(__file__).with_name("cues.toml")
 
 
-class _Class(Struct, forbid_unknown_fields=True):
+class _CueClass(Struct, forbid_unknown_fields=True):
     types: list[str]
     penalty: Annotated[float, Meta(gt=0, le=1)]
     cues: list[str]
 
 
 class Cues(NamedTuple):
+    """A file of cue words as arrays. Each class has entity types, cue words and a penalty."""
+
     keys: Array  # of the types, ascending
     classes: Array  # for each key
     penalties: Array  # for each class
@@ -32,9 +34,10 @@ class Cues(NamedTuple):
 
 
 def read_cues(path: Path, folding: Array) -> Cues:
+    """Read a TOML file of cue words, with the KB's `folding`. Raises CpsrError if it is faulty."""
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        classes = list(msgspec.convert(tables, dict[str, _Class], strict=False).values())
+        classes = list(msgspec.convert(tables, dict[str, _CueClass], strict=False).values())
         if not classes:
             raise ValueError("it has no class")
         types = [name for each in classes for name in each.types]
@@ -60,22 +63,29 @@ def _stems(cues: list[str], folding: Array) -> Array:
 
 
 @inline_kernel
-def _place_in(ascending: Array, value: int) -> int:
+def _index_of(ascending: Array, value: int) -> int:
+    """The place of `value` in the sorted array `ascending` [n], or -1 if it is not there."""
     place = int(np.searchsorted(ascending, value))
     return place if place < len(ascending) and ascending[place] == value else -1
 
 
 @kernel
-def type_evidence(classes: Ragged, around: Surroundings, cues: Cues) -> Array:
-    """For each candidate 1, or its class's penalty if none of the class's cues is around."""
+def type_evidence(classes: Ragged, windows: ContextWindows, cues: Cues) -> Array:
+    """A weight [candidate]: its class's penalty if no cue of the class is near, and else 1.
+
+    `classes` [group][candidate] has the key of each candidate's type.
+    """
     evidence = np.ones(len(classes.values))
-    for g, edges in enumerate(around.edges):
+    for g, edges in enumerate(windows.edges):
         for i in range(classes.bounds[g], classes.bounds[g + 1]):
-            place = _place_in(cues.keys, classes.values[i])
+            place = _index_of(cues.keys, classes.values[i])
             if place >= 0:
                 number = cues.classes[place]
                 own = cues.stems.values[cues.stems.bounds[number] : cues.stems.bounds[number + 1]]
-                before, after = around.stems[edges[0] : edges[1]], around.stems[edges[2] : edges[3]]
+                before, after = (
+                    windows.stems[edges[0] : edges[1]],
+                    windows.stems[edges[2] : edges[3]],
+                )
                 if not (_has_any(before, own) or _has_any(after, own)):
                     evidence[i] = cues.penalties[number]
     return evidence
@@ -83,6 +93,7 @@ def type_evidence(classes: Ragged, around: Surroundings, cues: Cues) -> Array:
 
 @inline_kernel
 def _has_any(stems: Array, cues: Array) -> bool:
+    """Whether any of `cues` [cue] is among `stems` [word]."""
     found = False
     for cue in cues:
         for i in range(len(stems)):

@@ -7,7 +7,7 @@ from cpsr.kernels.compiler import Array
 
 NAME_FEATURES = (
     "one",
-    # The name, the same for all of its candidates
+    # The surface form, the same for all of its candidates
     "log_name_links",
     "log_candidates",
     "name_words",
@@ -69,4 +69,5 @@ LOCAL = np.dtype([(name, "f4") for name in LOCAL_FEATURES])
 
 
 def as_matrix(rows: Array) -> Array:
+    """A view of feature records [row], such as LOCAL, as a float32 matrix [row, feature]."""
     return rows.view(np.float32).reshape(len(rows), rows.itemsize // 4)

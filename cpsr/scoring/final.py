@@ -12,7 +12,11 @@ _MOST_KEPT = 10
 
 @kernel
 def likely_candidates(probabilities: Array, bounds: Array) -> Ragged:
-    """For each group, the places of the candidates worth a node, in order; always its best."""
+    """For each group, the places of the candidates that become nodes, in ascending order.
+
+    `probabilities` is [candidate] and `bounds` is [groups + 1]. A group always keeps its best
+    candidate, and at most _MOST_KEPT.
+    """
     kept = np.empty(len(probabilities), np.int64)
     kept_bounds = np.zeros(len(bounds), np.int64)
     end = 0
@@ -36,7 +40,11 @@ def likely_candidates(probabilities: Array, bounds: Array) -> Ragged:
 
 @kernel
 def final_features(local: Array, kept: Array, probabilities: Array, support: Array) -> Array:
-    """A row of FINAL_FEATURES for each kept candidate."""
+    """The matrix [node, FINAL_FEATURES], with its columns in that order.
+
+    `local` is [candidate, LOCAL_FEATURES], and `support` is [node, SUPPORT]. `kept` [node] has each
+    node's candidate, and `probabilities` [node] its local probability.
+    """
     width = local.shape[1]
     rows = np.empty((len(kept), width + 2 + support.shape[1]), np.float32)
     for node, candidate in enumerate(kept):

@@ -22,6 +22,6 @@ def posteriors(candidates: Ragged, similarities: Array) -> Array:
 
 @kernel
 def _exp(values: Array) -> Array:
-    """NumPy's own gives other last bits on other CPUs."""
+    """e to the power of each of `values` [n]. NumPy's own gives other last bits on other CPUs."""
     powers: Array = np.exp(values)
     return powers

@@ -1,16 +1,16 @@
-"""The local features: all the evidence on a candidate that needs no other candidate's entity."""
+"""The local features: the evidence on a candidate that needs no other name's candidates."""
 
 import numpy as np
 
-from cpsr.batch import Sections, Text
+from cpsr.batch import BatchText, Sections
 from cpsr.kb.records import Arrays
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.ragged import Ragged
 from cpsr.scoring.context_evidence import (
     Passage,
     add_context_evidence,
-    enter,
-    leave,
+    begin_passage,
+    end_passage,
     mention_words,
     new_context,
 )
@@ -31,16 +31,20 @@ def local_features(
     candidates: Ragged,
     sections: Sections,
     mention_bounds: Array,
-    text: Text,
+    text: BatchText,
     kb: Arrays,
 ) -> Array:
-    """A LOCAL row for each candidate."""
+    """A LOCAL row [candidate] for each of `candidates` [group][candidate].
+
+    `groups` and `has_longer_name` are [group], and `mention_bounds` is [documents + 1]. A row
+    depends only on its own document, never on the rest of the batch.
+    """
     rows = np.empty(len(candidates.values), LOCAL)
     context = new_context(text, kb)
     for section in range(len(sections.documents)):
         first, end = sections.bounds[section], sections.bounds[section + 1]
         passage = _passage(groups, sections, section, mention_bounds, text)
-        enter(context, passage, kb.word_topics)
+        begin_passage(context, passage, kb.word_topics)
         for g in range(first, end):
             span = slice(candidates.bounds[g], candidates.bounds[g + 1])
             own = candidates.values[span]
@@ -50,14 +54,18 @@ def local_features(
             if len(own):
                 add_name_evidence(groups[g], has_longer_name[g], own, kb.profiles, rows[span])
                 add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])
-        leave(context, passage)
+        end_passage(context, passage)
     return rows
 
 
 @inline_kernel
 def _passage(
-    groups: Array, sections: Sections, section: int, mention_bounds: Array, text: Text
+    groups: Array, sections: Sections, section: int, mention_bounds: Array, text: BatchText
 ) -> Passage:
+    """The context of one section: its whole document, or a window if that has several sections.
+
+    `groups` is [group], and `mention_bounds` is [documents + 1].
+    """
     document = sections.documents[section]
     first_word, end_word = text.words.stems.bounds[document], text.words.stems.bounds[document + 1]
     first_mention, end_mention = mention_bounds[document], mention_bounds[document + 1]

@@ -28,11 +28,11 @@ class _StoredNetwork(Struct):
     output: _Units
 
 
-class _Versioned(Struct):
+class _ModelVersion(Struct):
     format: int
 
 
-class _StoredModel(_Versioned):
+class _StoredModel(_ModelVersion):
     min_confidence: Annotated[float, Meta(ge=0, le=1)]
     local: _StoredNetwork
     final: _StoredNetwork
@@ -40,15 +40,18 @@ class _StoredModel(_Versioned):
 
 @dataclass(frozen=True)
 class Model:
+    """The default method's local and final networks, and its default minimum confidence."""
+
     local: Network
     final: Network
     min_confidence: float
 
     @classmethod
     def load(cls, path: Path) -> "Model":
+        """Read a model file. Raises CpsrError if it is faulty, or if a newer release wrote it."""
         try:
             content = path.read_bytes().removeprefix(BOM_UTF8)
-            if msgspec.json.decode(content, type=_Versioned).format > FORMAT_VERSION:
+            if msgspec.json.decode(content, type=_ModelVersion).format > FORMAT_VERSION:
                 raise ValueError("a newer release made it; upgrade cpsr")
             stored = msgspec.json.decode(content, type=_StoredModel)
             local = _network(stored.local, LOCAL_FEATURES)
@@ -57,17 +60,20 @@ class Model:
             raise CpsrError(f"cannot load the model {path}: {error}") from None
 
     def dump(self) -> bytes:
+        """The content of the model's file. Features whose weights are all zero are left out."""
         local, final = _stored(self.local, LOCAL_FEATURES), _stored(self.final, FINAL_FEATURES)
         stored = _StoredModel(FORMAT_VERSION, self.min_confidence, local, final)
         return msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
 
     def save(self, path: Path) -> None:
+        """Write the model's file, so that a reader sees either the old one or the whole new one."""
         partial = path.with_name(f".{path.name}.partial")
         partial.write_bytes(self.dump())
         partial.replace(path)
 
     @cached_property
     def content_id(self) -> str:
+        """A hash of the weights and the threshold, which results carry in `model`."""
         return xxhash.xxh3_64_hexdigest(self.dump())
 
 

@@ -16,7 +16,7 @@ _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
 
 @inline_kernel
 def log_count(count: int) -> np.float32:
-    """Capped, so that a far larger KB shows the model no count beyond those it was trained on."""
+    """log(1 + count), capped so that a far larger KB shows the model no value that is new to it."""
     return np.float32(_LOGS[min(count, len(_LOGS) - 1)])
 
 
@@ -24,7 +24,11 @@ def log_count(count: int) -> np.float32:
 def add_name_evidence(
     group: np.record, has_longer_name: bool, candidates: Array, profiles: Array, rows: Array
 ) -> None:
-    """Fill the NAME_FEATURES and TYPE_FEATURES of one group's candidates, bar the word count."""
+    """Fill the NAME_FEATURES, except `name_words`, and the TYPE_FEATURES of one group.
+
+    `candidates` and `rows` are [candidate], and `profiles` is [entity]. Priors and shares are taken
+    over these candidates, so each sums to less than 1.
+    """
     links = case_links = variant_links = in_links = 0
     has_exact = False
     for candidate in candidates:

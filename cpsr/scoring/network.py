@@ -71,16 +71,23 @@ def _score(_typing_context: Any, rows: Any, hidden: Any, output: Any) -> Any:
 
 
 @kernel
-def run(network: Network, features: Array) -> Array:
-    """A score for each row. Not a BLAS product, whose bits depend on the rows beside it."""
+def forward(network: Network, features: Array) -> Array:
+    """The network's score [row] for each row of `features`, a float32 matrix [row, feature].
+
+    A row's score has the same bits in any batch, which a BLAS product would not give.
+    """
     scores = np.empty(len(features) + 3, np.float32)
-    _run(network, features, scores)
+    _forward(network, features, scores)
     return scores[: len(features)]
 
 
 @inline_kernel
-def _run(network: Network, features: Array, scores: Array) -> None:
-    """Four rows at a time, so that one row's additions need not wait for each other."""
+def _forward(network: Network, features: Array, scores: Array) -> None:
+    """Write the score of each row of `features` [row, feature] to `scores` [rows + 3].
+
+    It takes four rows at a time, so that additions need not wait for each other. The last three
+    places may be overwritten with repeats.
+    """
     last = len(features) - 1
     for i in range(0, len(features), 4):
         second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
@@ -91,7 +98,13 @@ def _run(network: Network, features: Array, scores: Array) -> None:
 
 @kernel
 def probabilities(scores: Array, bounds: Array) -> Array:
-    """A softmax over each list of scores and one more choice, "none of them", whose score is 0."""
+    """A softmax over each group's `scores` [candidate] and "none of them", whose score is 0.
+
+    `bounds` is [groups + 1]. What a group's probabilities lack of 1 is the chance of NIL.
+
+    >>> probabilities(np.zeros(4, np.float32), np.array([0, 1, 4])).tolist()
+    [0.5, 0.25, 0.25, 0.25]
+    """
     result = np.empty(len(scores))
     for group in range(len(bounds) - 1):
         own = range(bounds[group], bounds[group + 1])

@@ -17,9 +17,11 @@ _WEIGHT_DECAY = 0.1
 
 
 class Examples(NamedTuple):
+    """What one network is fitted on: groups of candidates, and which of them are gold."""
+
     features: Array  # a row a candidate
     bounds: Array  # of each group's rows
-    right: Array  # for each row, the mentions whose gold it is
+    right: Array  # for each row, how many of its group's mentions have it as gold
     mentions: Array  # for each group
     weights: Array  # for each group, how much each of its mentions counts
 
@@ -27,12 +29,13 @@ class Examples(NamedTuple):
 # On matrices this small, threads only spin, and their number would change the weights.
 @threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
 def fit(examples: Examples, random: np.random.Generator) -> Network:
+    """Fit a network to the examples. The same examples and random state give the same weights."""
     features = examples.features
     sizes = np.diff(examples.bounds)
     groups = np.flatnonzero(sizes)
     sample = features[:: max(len(features) // 200_000, 1)].astype(np.float64)
     mean, spread = sample.mean(axis=0), sample.std(axis=0)
-    # A feature that never varies here has taught nothing, so it gets no weight. Column 0 is `one`.
+    # A feature that never varies here says nothing, so it gets no weight. Column 0 is `one`.
     scale = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.1), 0)
     mean[0], scale[0] = 0, 1
     mean, scale = mean.astype(np.float32), scale.astype(np.float32)

@@ -15,17 +15,18 @@ from cpsr.kb.records import AS_ACRONYM, AS_WORD, WHOLE_NAMES
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, bounds_of, owners
 from cpsr.text.names import CASE_COUNT
-from cpsr.training.train import Lesson
-from cpsr.training.variations import use_profiles
+from cpsr.training.augmentation import use_profiles
+from cpsr.training.train import TrainingSet
 
 _NOT_CASES = ~np.uint32(AS_ACRONYM | AS_WORD)
 
 
-def own_links_lesson(kb: KnowledgeBase) -> Lesson:
+def own_links_training_set(kb: KnowledgeBase) -> TrainingSet:
+    """The KB's training pages as gold, with a view of the KB that lacks their links."""
     pages = [_with_entities_only(page, kb) for page in kb.training_pages()]
     if not any(page.mentions for page in pages):
         raise CpsrError("this KB's corpus has too few links to train on; give gold files instead")
-    return Lesson(WithoutPages(kb, pages), pages)
+    return TrainingSet(WithoutPages(kb, pages), pages)
 
 
 def _with_entities_only(page: GoldDocument, kb: KnowledgeBase) -> GoldDocument:
@@ -61,6 +62,7 @@ class WithoutPages(KnowledgeBase):
         use_profiles(self, profiles)
 
     def senses(self, keys: Array) -> Ragged:
+        """The stored senses of each key, recounted and reordered without the pages' links."""
         stored = super().senses(keys)
         senses, names = stored.values.copy(), owners(stored.bounds)
         ids = _sense_ids(keys[names], senses["entity"])

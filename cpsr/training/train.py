@@ -12,13 +12,18 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import bounds_from_sizes, owners
-from cpsr.methods.default import Described, choose_nodes, describe, find_support
+from cpsr.methods.default import (
+    FeaturisedCandidates,
+    choose_nodes,
+    featurise_candidates,
+    featurise_nodes,
+)
 from cpsr.options import LinkingOptions
 from cpsr.scoring.features import FINAL_FEATURES
 from cpsr.scoring.model import Model
-from cpsr.scoring.network import Network, probabilities, run
+from cpsr.scoring.network import Network, forward, probabilities
+from cpsr.training.augmentation import add_exact_title_distractors, augment, hide_gold_entities
 from cpsr.training.fit import Examples, fit
-from cpsr.training.variations import give_titles_to_rivals, hide_gold_entities, varied
 
 # A few entities make up most of a corpus. Damping them teaches more about the rest.
 _FREQUENCY_DAMPING = 0.25
@@ -27,26 +32,31 @@ _HIDDEN_SHARE = 0.05
 _MIN_RIGHT_ANSWERS = 100
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     """Gold documents, and the KB to link them to."""
 
     kb: KnowledgeBase
     documents: Sequence[GoldDocument]
 
 
-class _Seen(NamedTuple):
-    """A batch after the stages that need no model."""
+class _GoldBatch(NamedTuple):
+    """A batch of gold documents after the stages that need no model."""
 
     kb: KnowledgeBase
-    described: Described
+    featurised: FeaturisedCandidates
     examples: Examples
     linked_gold: int
 
 
-def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = ()) -> Model:
-    """Fit a model. Features named in `without` are left out, for ablations."""
+def train(
+    training_sets: Sequence[TrainingSet], seed: int = 0, without: Collection[str] = ()
+) -> Model:
+    """Fit a model for the default method. Features in `without` are left out, for ablations.
+
+    Raises CpsrError if too few gold entities are among their mentions' candidates.
+    """
     random = np.random.default_rng(seed)
-    as_given = [batch for kb, documents in lessons for batch in _see(kb, documents)]
+    as_given = [batch for kb, documents in training_sets for batch in _gold_examples(kb, documents)]
     if (found := int(sum(batch.examples.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
         raise CpsrError(
             f"only {found} gold mentions have their entity among their candidates; training needs"
@@ -54,11 +64,12 @@ def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = (
         )
     batches = list(as_given)
     # The largest KB is the most like a user's, so it gets more of the variations.
-    largest = max(lessons, key=lambda lesson: lesson.kb.manifest.counts.links)
-    for kb, documents in [*lessons, *[largest] * _EXTRA_PASSES]:
+    largest = max(training_sets, key=lambda training_set: training_set.kb.manifest.counts.links)
+    for kb, documents in [*training_sets, *[largest] * _EXTRA_PASSES]:
         with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
-        for batch in _see(with_gaps, [varied(document, kb, random) for document in documents]):
-            give_titles_to_rivals(batch.examples)
+        augmented = [augment(document, kb, random) for document in documents]
+        for batch in _gold_examples(with_gaps, augmented):
+            add_exact_title_distractors(batch.examples)
             batches.append(batch)
 
     is_left_out = np.isin(FINAL_FEATURES, list(without))
@@ -70,29 +81,29 @@ def train(lessons: Sequence[Lesson], seed: int = 0, without: Collection[str] = (
     return Model(local, final, threshold)
 
 
-def _see(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_Seen]:
+def _gold_examples(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_GoldBatch]:
     all_gold = gold_entities(documents, kb)
     frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
-    seen = []
+    batches = []
     for batch, gold in gold_batches(documents, kb):
-        described = describe(batch, kb, LinkingOptions.max_candidates)
-        groups, (candidates, bounds) = described.groups, described.candidates
+        featurised = featurise_candidates(batch, kb, LinkingOptions.max_candidates)
+        groups, (candidates, bounds) = featurised.groups, featurised.candidates
         is_free = batch.pins == NO_ENTITY
         group_of, gold = groups.of_mention[is_free].astype(np.int64), gold[is_free]
         answers = np.sort(group_of << 32 | gold & 0xFFFFFFFF)
-        offered = owners(bounds) << 32 | candidates["entity"]
-        right = answers.searchsorted(offered, "right") - answers.searchsorted(offered, "left")
+        keys = owners(bounds) << 32 | candidates["entity"]
+        right = answers.searchsorted(keys, "right") - answers.searchsorted(keys, "left")
         mentions = np.bincount(group_of, minlength=len(groups.rows))
         rarity = np.where(gold >= 0, frequencies[np.maximum(gold, 0)], 1) ** -_FREQUENCY_DAMPING
         weights = np.bincount(group_of, rarity, len(mentions)) / np.maximum(mentions, 1)
-        examples = Examples(described.features, bounds, right, mentions, weights)
-        seen.append(_Seen(kb, described, examples, int(np.sum(gold != GOLD_NIL))))
-    return seen
+        examples = Examples(featurised.features, bounds, right, mentions, weights)
+        batches.append(_GoldBatch(kb, featurised, examples, int(np.sum(gold != GOLD_NIL))))
+    return batches
 
 
-def _final_examples(batch: _Seen, local: Network) -> Examples:
-    kept, nodes = choose_nodes(batch.described, local)
-    features = find_support(batch.described, kept, nodes, batch.kb).features
+def _final_examples(batch: _GoldBatch, local: Network) -> Examples:
+    kept, nodes = choose_nodes(batch.featurised, local)
+    features = featurise_nodes(batch.featurised, kept, nodes, batch.kb).features
     right = batch.examples.right[kept.values]
     return batch.examples._replace(features=features, bounds=kept.bounds, right=right)
 
@@ -111,7 +122,7 @@ def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
 
 def _best_threshold(examples: Examples, final: Network, linked_gold: int) -> float:
     """The minimum confidence, in hundredths, with the best F1."""
-    confidences = probabilities(run(final, examples.features), examples.bounds)
+    confidences = probabilities(forward(final, examples.features), examples.bounds)
     has_answer = np.diff(examples.bounds) > 0
     best = np.lexsort((-confidences, owners(examples.bounds)))[examples.bounds[:-1][has_answer]]
 

@@ -12,15 +12,17 @@ from cpsr.batch import SUPPORT
 from cpsr.cli.tables import print_table
 from cpsr.evaluation.scores import evaluate
 from cpsr.formats.gold import read_gold
+from cpsr.options import LinkingOptions
 from cpsr.scoring.features import TYPE_FEATURES
 from cpsr.scoring.model import SHIPPED_MODEL, Model
-from cpsr.training.own_links import own_links_lesson
+from cpsr.training.augmentation import hide_gold_entities, without_labels, without_text
+from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import train
-from cpsr.training.variations import hide_gold_entities, without_labels, without_text
 from recipes.materials import SETS, gold_file, labelled_gold, sample_kb
-from recipes.train_model import lessons
+from recipes.train_model import training_sets
 from tests.bench.measuring import messages
 
+DEFAULTS = LinkingOptions()
 SEEDS = range(3)
 ABLATIONS = {
     "nothing": (),
@@ -113,9 +115,9 @@ def _with_nils(kb, model, documents, random):
 
 
 def ablations():
-    taught = lessons()
+    all_sets = training_sets()
     rows = {
-        name: [on_dev(train(taught, seed, without)) for seed in SEEDS]
+        name: [on_dev(train(all_sets, seed, without)) for seed in SEEDS]
         for name, without in ABLATIONS.items()
     }
     show("trained without", rows, ["accuracy", "F1"])
@@ -123,9 +125,9 @@ def ablations():
 
 def transfer():
     rows = {
-        "1/16, 1/4 and the whole": lessons(),
-        "1/16, 1/8 and 1/4": lessons((4, 8, 16)),
-        "the whole's own links, no gold": [own_links_lesson(sample_kb())],
+        "1/16, 1/4 and the whole": training_sets(),
+        "1/16, 1/8 and 1/4": training_sets((4, 8, 16)),
+        "the whole's own links, no gold": [own_links_training_set(sample_kb())],
     }
     rows = {name: [on_dev(train(each, seed)) for seed in SEEDS] for name, each in rows.items()}
     show("trained with", rows, ["accuracy", "F1", "ECE %", "right at 0.9+"])

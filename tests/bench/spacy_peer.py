@@ -12,7 +12,7 @@ from spacy.util import filter_spans, minibatch
 from cpsr import Document, Mention
 from cpsr.batch import Batch, prepare
 from cpsr.kb.records import TOPIC_SIZE
-from cpsr.methods.default import describe
+from cpsr.methods.default import featurise_candidates
 from cpsr.stats import LinkingStats
 
 
@@ -41,7 +41,7 @@ class SpacyPeer:
     def _fill(self, vocab, names):
         store, known = InMemoryLookupKB(vocab, TOPIC_SIZE), set()
         prepared = [prepare(Document([Mention(text=name)]), self.kb) for name in names]
-        candidates, bounds = describe(
+        candidates, bounds = featurise_candidates(
             Batch(prepared, self.kb, LinkingStats()), self.kb, 30
         ).candidates
         titles = [entity.title for entity in self.kb.entities(candidates["entity"])]

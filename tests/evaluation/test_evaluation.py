@@ -6,7 +6,7 @@ import pytest
 from cpsr import CpsrError, Linker
 from cpsr.cli.evaluate import open_each
 from cpsr.cli.options import Linking
-from cpsr.evaluation.scores import Branch, calibration_error, evaluate
+from cpsr.evaluation.scores import ViaScores, calibration_error, evaluate
 from cpsr.formats.gold import read_gold
 from cpsr.methods import METHODS
 from tests.helpers.making import cpsr, document, write_lines
@@ -68,8 +68,8 @@ def test_iterations_and_branches_are_counted(demo_kb, tmp_path):
     found = evaluate(Linker.open(demo_kb, method="cpsr-thesis"), read_gold(path))
     assert (found.mean_iterations, found.most_iterations) == (0.5, 1)
     assert found.branches == {
-        "clique": Branch(mentions=3 / 5, right_answers=2 / 3, precision=2 / 3),
-        "fallback": Branch(mentions=1 / 5, right_answers=1 / 3, precision=1),
+        "clique": ViaScores(mentions=3 / 5, right_answers=2 / 3, precision=2 / 3),
+        "fallback": ViaScores(mentions=1 / 5, right_answers=1 / 3, precision=1),
     }
 
 

@@ -14,7 +14,7 @@ from tests.helpers.making import cpsr, document, names, write_lines
 ROCK = document("[Page|PER] played [Kashmir|MISC] at [Knebworth].", id="a1")
 
 
-class Parsed(HTMLParser):
+class ParsedHtml(HTMLParser):
     def __init__(self, page):
         super().__init__()
         self.tags, self.text = [], ""
@@ -33,8 +33,8 @@ def test_the_page_and_the_graph_show_the_clique(demo_kb, linker, tmp_path):
     assert b"choose one with --id" in cpsr("explain", "--kb", demo_kb, source, *out).stderr
     assert cpsr("explain", "--kb", demo_kb, source, "--id", "a1", *out).returncode == 0
     page = (tmp_path / "page.html").read_bytes()
-    assert "Jimmy Page; Kashmir (song); Knebworth" in Parsed(page).text
-    assert "local probability" in Parsed(page).text
+    assert "Jimmy Page; Kashmir (song); Knebworth" in ParsedHtml(page).text
+    assert "local probability" in ParsedHtml(page).text
     spread_out = json.dumps(ROCK, indent=2).encode()
     assert cpsr("explain", "--kb", demo_kb, stdin=spread_out).stdout == page
 
@@ -56,7 +56,7 @@ def test_document_text_stays_text(demo_kb, method):
         {"start": 3, "end": len(markup) + 3},
     ]
     explained = explain(Linker.open(demo_kb, method=method), as_document(sent))
-    parsed = Parsed(as_html(explained))
+    parsed = ParsedHtml(as_html(explained))
     assert not {"script", "img", "link"} & {tag for tag, _ in parsed.tags}
     assert not [
         name for _, attributes in parsed.tags for name in attributes if name in ("src", "onerror")
@@ -68,5 +68,6 @@ def test_document_text_stays_text(demo_kb, method):
 @pytest.mark.parametrize("sent", [names(), names("Zyx"), names("Page")])
 def test_a_document_without_a_graph_is_explained_too(linker, sent):
     assert (
-        "No two candidates were joined" in Parsed(as_html(explain(linker, as_document(sent)))).text
+        "No two candidates were joined"
+        in ParsedHtml(as_html(explain(linker, as_document(sent)))).text
     )

@@ -93,7 +93,7 @@ def link(document, kb):
         if taken := chosen.intersection(nodes):
             answers.append((titles[taken.pop()], "clique"))
         elif nodes:
-            name = batch.surfaces[mention]
+            name = batch.surface_forms[mention]
             answers.append(
                 (max((titles[n] for n in nodes), key=lambda t: cosine(name, t)), "fallback")
             )

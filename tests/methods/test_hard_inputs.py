@@ -15,8 +15,8 @@ from cpsr.builder.source import Page
 from cpsr.builder.sources.pages import in_memory
 from cpsr.formats.messages import JSON, MSGPACK
 from cpsr.methods import METHODS
-from tests.formats.test_ner_shapes import CODECS, ROCK, SHAPES, written
 from tests.helpers.making import demo_pages, document, encode, names, page, titles
+from tests.helpers.ner_outputs import CODECS, ROCK, SHAPES, written
 
 NAMES = [
     "McDonald's",

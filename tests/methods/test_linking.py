@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from cpsr import CpsrError, Document, KBError, Linker, Mention
 from cpsr.formats.messages import as_document
 from cpsr.methods import METHODS, thesis
-from cpsr.scoring.network import HIDDEN_UNITS, Network, probabilities, run
+from cpsr.scoring.network import HIDDEN_UNITS, Network, forward, probabilities
 from tests.helpers import oracle
 from tests.helpers.making import book, cpsr, demo_gold, document, encode, names, titles
 
@@ -255,7 +255,7 @@ def test_the_network_kernel_is_the_matrix_product(rows):
         *(rng.standard_normal(s, np.float32) for s in ((11, HIDDEN_UNITS), HIDDEN_UNITS))
     )
     expected = np.maximum(features @ network.hidden, 0) @ network.output
-    assert run(network, features) == pytest.approx(expected, abs=1e-3)
+    assert forward(network, features) == pytest.approx(expected, abs=1e-3)
 
 
 def test_probabilities_leave_room_for_none_of_them():

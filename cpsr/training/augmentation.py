@@ -1,4 +1,4 @@
-"""Gold documents and KBs as production may bring them: less text, fewer labels, more gaps."""
+"""Data augmentation: gold documents with less text or fewer labels, and KBs with more gaps."""
 
 import copy
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import owners
 from cpsr.scoring.features import LOCAL
 from cpsr.training.fit import Examples
-from cpsr.training.rewording import reworded
+from cpsr.training.name_noise import perturb_names
 
 _DROP_TEXT = 0.25
 _ADD_TEXT = 0.7
@@ -25,12 +25,17 @@ _SHORT_MENTIONS = 4
 
 
 def without_text(document: GoldDocument) -> GoldDocument:
+    """A copy that has no text, and whose mentions carry their own surface forms."""
     pairs = zip(document.mentions, read_spans(document).names, strict=True)
     return replace(document, text=None, mentions=[replace(m, text=name) for m, name in pairs])
 
 
 def with_names_as_text(document: GoldDocument) -> GoldDocument:
-    """Otherwise the model would learn one corpus's habits as what a missing text means."""
+    """A copy whose text is its surface forms, one a line.
+
+    One training corpus has no texts. Without this, the model would take that corpus's habits for
+    the meaning of a missing text.
+    """
     names = read_spans(document).names
     starts = accumulate((len(name) + 1 for name in names), initial=0)
     mentions = [
@@ -41,12 +46,13 @@ def with_names_as_text(document: GoldDocument) -> GoldDocument:
 
 
 def without_labels(document: GoldDocument) -> GoldDocument:
+    """A copy whose mentions have no NER labels."""
     return replace(document, mentions=[replace(m, label=None) for m in document.mentions])
 
 
-def varied(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator) -> GoldDocument:
-    """Reword names, drop the text or the labels, or keep only a few mentions, as a post has."""
-    document = reworded(document, kb, random)
+def augment(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator) -> GoldDocument:
+    """A random variant: names perturbed, text or labels dropped, or only a few mentions kept."""
+    document = perturb_names(document, kb, random)
     has_text = document.text is not None
     if has_text and random.random() < _DROP_TEXT:
         document = without_text(document)
@@ -59,6 +65,7 @@ def varied(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generato
 
 
 def use_profiles(view: KnowledgeBase, profiles: Array) -> None:
+    """Give a copy of a KB these PROFILE rows in place of the stored ones."""
     # Read-only like the mapped array, so that the same compiled kernels take it.
     profiles.flags.writeable = False
     view.arrays = view.arrays._replace(profiles=profiles)
@@ -76,18 +83,18 @@ def hide_gold_entities(
     return view
 
 
-def give_titles_to_rivals(examples: Examples) -> None:
-    """Where gold is `Kashmir (song)` and no candidate is plain `Kashmir`, make a rival so.
+def add_exact_title_distractors(examples: Examples) -> None:
+    """Where gold is `Kashmir (song)` and no candidate is plain `Kashmir`, make a wrong one so.
 
-    A complete KB has such a page for most names. In a partial one, the exact title so seldom
-    loses that the model would trust it over any context.
+    The features are changed in place. A complete KB has such a page for most names. In a partial
+    one, the exact title so seldom loses that the model would trust it over any context.
     """
     rows, group_of = examples.features.view(LOCAL)[:, 0], owners(examples.bounds)
     is_qualified = rows["is_bare_title"] > 0
     has_qualified_gold = np.bincount(group_of, is_qualified * examples.right)[group_of] > 0
-    is_rival = is_qualified & has_qualified_gold & (examples.right == 0)
-    rivals = np.flatnonzero(is_rival & (rows["has_exact_title"] == 0))
-    groups, firsts = np.unique(group_of[rivals], return_index=True)
+    is_distractor = is_qualified & has_qualified_gold & (examples.right == 0)
+    distractors = np.flatnonzero(is_distractor & (rows["has_exact_title"] == 0))
+    groups, firsts = np.unique(group_of[distractors], return_index=True)
     rows["has_exact_title"][np.isin(group_of, groups)] = 1
-    rows[["is_title", "is_exact_title"]][rivals[firsts]] = 1
-    rows[["is_bare_title", "has_qualifier", "qualifier_found"]][rivals[firsts]] = 0
+    rows[["is_title", "is_exact_title"]][distractors[firsts]] = 1
+    rows[["is_bare_title", "has_qualifier", "qualifier_found"]][distractors[firsts]] = 0

@@ -1,10 +1,10 @@
-"""The words around a name, and how like each candidate's own text they are."""
+"""The words around each name, and their similarity to each candidate's topic."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.batch import Batch, Groups, Text
+from cpsr.batch import Batch, BatchText, Groups
 from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
 from cpsr.kernels.compiler import Array, kernel, prefetch
@@ -15,20 +15,29 @@ REACH = 100
 _AHEAD = 8
 
 
-class Surroundings(NamedTuple):
+class ContextWindows(NamedTuple):
+    """The words on either side of each group's first mention, as ranges of `stems`."""
+
     stems: Array
     edges: Array  # [group, 4]: where the words before its first mention start and end; those after
 
 
-def surroundings(batch: Batch, groups: Groups) -> Surroundings:
-    """Up to REACH words on each side. Without a text, they are those of the other names."""
+def context_windows(batch: Batch, groups: Groups) -> ContextWindows:
+    """Each group's window: up to REACH words a side, or the other names' if there is no text."""
     text = batch.text
     edges = _edges(groups.rows, owners(groups.bounds), batch.mention_bounds, text)
-    return Surroundings(np.concatenate([text.words.stems.values, text.mention_stems.values]), edges)
+    return ContextWindows(
+        np.concatenate([text.words.stems.values, text.mention_stems.values]), edges
+    )
 
 
 @kernel
-def _edges(groups: Array, documents: Array, mentions: Array, text: Text) -> Array:
+def _edges(groups: Array, documents: Array, mentions: Array, text: BatchText) -> Array:
+    """[group, 4]: the start and end of the words before its first mention, and of those after.
+
+    `groups` and `documents` are [group], and `mentions` [documents + 1] bounds the mentions. The
+    places count the text's stems and then the mentions'. No window leaves its document.
+    """
     edges = np.empty((len(groups), 4), np.int64)
     words, names = text.words.stems.bounds, text.mention_stems.bounds + text.words.stems.bounds[-1]
     for g, group in enumerate(groups):
@@ -45,11 +54,12 @@ def _edges(groups: Array, documents: Array, mentions: Array, text: Text) -> Arra
 
 
 @kernel
-def surrounding_topics(around: Surroundings, kb: Arrays) -> Array:
-    rows = word_rows(kb.vocabulary, around.stems)
-    topics = np.empty((len(around.edges), TOPIC_SIZE), np.int8)
+def window_topics(windows: ContextWindows, kb: Arrays) -> Array:
+    """Each window's topic vector [group, TOPIC_SIZE]: of fixed length, or 0 with no known word."""
+    rows = word_rows(kb.vocabulary, windows.stems)
+    topics = np.empty((len(windows.edges), TOPIC_SIZE), np.int8)
     total = np.empty(TOPIC_SIZE, np.int32)
-    for g, edges in enumerate(around.edges):
+    for g, edges in enumerate(windows.edges):
         total[:] = 0
         add_topics(kb.word_topics, rows[edges[0] : edges[1]], total)
         add_topics(kb.word_topics, rows[edges[2] : edges[3]], total)
@@ -59,7 +69,10 @@ def surrounding_topics(around: Surroundings, kb: Arrays) -> Array:
 
 @kernel
 def similarities(candidates: Ragged, topics: Array, entity_topics: Array) -> Array:
-    """The cosine between each candidate's topic vector and its group's."""
+    """The cosine [candidate] of each candidate's topic vector with its group's.
+
+    `topics` is [group, TOPIC_SIZE], and `entity_topics` is [entity, TOPIC_SIZE].
+    """
     rows, cosines = candidates.values, np.empty(len(candidates.values))
     for g, topic in enumerate(topics):
         for i in range(candidates.bounds[g], candidates.bounds[g + 1]):

@@ -17,26 +17,30 @@ _WELL_KNOWN_LINKS = 20
 _SHORTEST_MISSPELT = 8
 
 
-def reworded(
+def perturb_names(
     document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator
 ) -> GoldDocument:
+    """A copy in which names are, at random, shortened, misspelt, or put in another letter case.
+
+    A name may also gain an article or a possessive. Equal names change alike.
+    """
     names = read_spans(document).names
     records = kb.find([mention.gold or "" for mention in document.mentions])
     changed: dict[str, str] = {}
     for name, mention, record in zip(names, document.mentions, records, strict=True):
         if name not in changed:
-            fame = min(record.in_links / _WELL_KNOWN_LINKS, 1) if record else 0
-            changed[name] = _reword(name, label_kind(mention.label), fame, random)
+            popularity = min(record.in_links / _WELL_KNOWN_LINKS, 1) if record else 0
+            changed[name] = _perturb(name, label_kind(mention.label), popularity, random)
     draw = random.random()
     case = str.lower if draw < _LOWER_CASE else str.upper if draw > 1 - _UPPER_CASE else str
     return with_names(document, [case(changed[name])[:MAX_NAME_LENGTH] for name in names])
 
 
-def _reword(name: str, kind: int, fame: float, random: np.random.Generator) -> str:
+def _perturb(name: str, kind: int, popularity: float, random: np.random.Generator) -> str:
     """Only the well known go by a surname, or a club by its town."""
     shorten, misspell, possessive, article = random.random(4)
     words = name.split()
-    if kind in (PERSON, ORGANISATION) and len(words) == 2 and shorten < _SHORTEN * fame:
+    if kind in (PERSON, ORGANISATION) and len(words) == 2 and shorten < _SHORTEN * popularity:
         name = words[kind == PERSON]
     if misspell < _MISSPELL and len(name) >= _SHORTEST_MISSPELT:
         at = random.integers(1, len(name))
