@@ -12,6 +12,8 @@ from tests.helpers import oracle
 from tests.helpers.kafka import Pipeline, header, wait_until
 from tests.helpers.making import book, cpsr, document, encode, titles
 
+pytestmark = pytest.mark.slow  # building the sample KB takes long
+
 ACCURACY = {"aida": 0.74, "wiki": 0.55, "news": 0.535}
 
 

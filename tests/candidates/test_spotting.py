@@ -136,6 +136,7 @@ def test_every_method_spots_and_neighbours_change_nothing(demo_kb, method):
     assert linker.link_messages(sent) == [linker.link_messages([each])[0] for each in sent]
 
 
+@pytest.mark.slow
 def test_the_commands_spot(kb):
     sent = encode({"text": "From Paris"})
     linked = cpsr("link", "--kb", kb.path, "--method", "prior", "--spot", stdin=sent)
@@ -144,6 +145,7 @@ def test_the_commands_spot(kb):
     assert b">Paris</mark>" in explained.stdout
 
 
+@pytest.mark.slow
 def test_the_worker_spots_with_another_method(pipeline, demo_kb):
     pipeline.start_worker(CPSR_METHOD="ficlone-sa", CPSR_SPOT="true").wait_until_ready()
     sent = encode({"text": "Robert Plant sang at Knebworth."})

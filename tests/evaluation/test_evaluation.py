@@ -73,6 +73,7 @@ def test_iterations_and_branches_are_counted(demo_kb, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_spotting_and_linking_are_scored_together(demo_kb, tmp_path):
     sent = document("[Jimmy Page], [Robert Plant], [Zyx], [Sergey] Brin, [Knebworth] and Seattle")
     wanted = ["Jimmy Page", "Larry Page", "Not here", "Sergey Brin", None]

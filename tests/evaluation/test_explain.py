@@ -27,6 +27,7 @@ class ParsedHtml(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_the_page_and_the_graph_show_the_clique(demo_kb, linker, tmp_path):
     source = write_lines(tmp_path / "in.jsonl", [names(id=0), ROCK])
     out = ["--out", tmp_path / "page.html", "--graphml", tmp_path / "graph.xml"]

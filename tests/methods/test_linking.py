@@ -200,6 +200,7 @@ def test_neighbours_never_change_an_answer(linker, messages, method):
     assert linker.link_messages(messages) == [linker.link_messages([m])[0] for m in messages]
 
 
+@pytest.mark.slow
 def test_threads_and_hash_seeds_never_change_an_answer(linker, demo_kb):
     expected = linker.link_messages(DOCUMENTS)
     with ThreadPoolExecutor(4) as pool:

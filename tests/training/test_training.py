@@ -17,6 +17,7 @@ from cpsr.training.own_links import own_links_training_set
 from tests.helpers.making import cpsr, demo_gold, names, page, titles, write_lines
 
 
+@pytest.mark.slow
 def test_a_model_learns_the_habits_of_its_gold_and_is_reproducible(demo_kb, tmp_path):
     # These annotators mean the club by a lone "Liverpool", and never link "London".
     habits = [{"mentions": [{"text": "Liverpool", "gold": "Liverpool F.C."}]}] * 60
@@ -36,6 +37,7 @@ def test_a_model_learns_the_habits_of_its_gold_and_is_reproducible(demo_kb, tmp_
     )
 
 
+@pytest.mark.slow
 def test_too_little_gold_is_refused(demo_kb, tmp_path):
     gold = write_lines(tmp_path / "gold.jsonl", demo_gold()[:2])
     for arguments in ([gold], []):
