@@ -119,8 +119,7 @@ def check(root, variables, uid):
     finally:
         pipeline.close()
         pipeline.broker.stop()
-    kernels = (scratch / "cpsr-kernels").rglob("*.nbc")
-    compiled = [kernel.name for kernel in kernels if not kernel.is_symlink()]
+    compiled = [kernel.name for kernel in scratch.rglob("*.nbc")]
     assert not compiled, f"compiled again: {compiled}"
     print("no kernel was compiled again")
 

@@ -14,25 +14,31 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from cpsr.kernels import cache as disk_cache
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @cache
 def source_digest(module: str) -> str:
-    """A digest of a module's source, and of all that it imports from this package."""
+    """A digest of a module's source and of each `from cpsr.<module> import`, followed through.
+
+    A kernel's machine code holds that of the kernels it calls, so it is stale when any of them is.
+    """
     source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
     imported = re.findall(r"^from (cpsr\.[\w.]+) import", source, re.MULTILINE)
     return xxhash.xxh32_hexdigest("".join([source, *map(source_digest, imported)]).encode())
 
 
 def _compile(function: Function, **options: bool | str) -> Function:
-    # Numba checks only a kernel's own file before it reuses cached code, though that code holds
-    # its callees. The cache is keyed by this name, so the digest closes the gap.
-    function.__qualname__ += "_" + source_digest(function.__module__)
+    digest = source_digest(function.__module__)
+    # The machine code's symbols are made from this name, so two versions must not share it.
+    function.__qualname__ += "_" + digest
     # No fastmath: sums keep their order, so that every CPU and batch gives the same bits.
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Function, compiler(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher._cache = disk_cache.KernelCache(function, digest)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
@@ -46,13 +52,17 @@ def inline_kernel(function: Function) -> Function:
 
 
 def view_kernel(function: Function) -> Function:
-    """Compile a kernel that returns part of an array, which Numba must paste into its callers."""
+    """Compile a kernel that returns a slice of an array. Numba inlines it in its callers."""
     return _compile(function, inline="always")
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]`, so that reads scattered over the KB overlap."""
+    """Start loading `array[index]` into the CPU's cache, so that scattered reads overlap.
+
+    Only kernels can call it. `index` counts along the first axis. Nothing is read or changed, so an
+    index out of bounds does no harm.
+    """
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         fields = context.make_array(array)(context, builder, arguments[0])
