@@ -1,1 +1,1 @@
-"""Bytes to documents and back."""
+"""The readers and writers of documents, results and gold files."""

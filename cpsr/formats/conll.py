@@ -1,4 +1,8 @@
-"""AIDA-CoNLL gold files: a token a line, and after a name's tokens its tag, name, entity, URL."""
+"""Gold files in the AIDA-CoNLL format.
+
+Each line holds one token. A token of a mention has more columns: B or I, the whole mention, its
+entity and the entity's URL.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,11 +19,12 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 
 
 def is_conll(path: Path) -> bool:
+    """Whether the file's name says that it is in the AIDA-CoNLL format."""
     return format_suffix(path) in (".tsv", ".conll")
 
 
 def read_gold(path: Path) -> Iterator[dict[str, Any]]:
-    """Gold documents, whose text is their tokens with spaces between, a sentence a line."""
+    """The fields of each gold document. Its text is its tokens, with a line for each sentence."""
     name, pieces, length, last_number = "", [""][:0], 0, 0
     mentions: list[dict[str, Any]] = []
     for number, line in chain.from_iterable(read_lines(path, LONGEST_RECORD)):

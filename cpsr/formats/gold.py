@@ -14,12 +14,14 @@ from cpsr.formats.offsets import read_spans
 
 
 class GoldMention(Mention, kw_only=True):
-    """`gold` is a title or QID, or null for a name that no KB holds."""
+    """A mention with its right answer: `gold` is a title or QID, or null for NIL."""
 
     gold: str | None
 
 
 class GoldDocument(Document):
+    """A document whose mentions have their right answers. Its spans are checked at once."""
+
     mentions: Sequence[GoldMention]
 
     def __post_init__(self) -> None:
@@ -30,7 +32,7 @@ class GoldDocument(Document):
 
 
 def read_gold(path: Path) -> list[GoldDocument]:
-    """JSON, or by the file's suffix NIF or AIDA-CoNLL."""
+    """The gold documents in a file: NIF or AIDA-CoNLL if its suffix says so, and else JSON."""
     if nif.is_nif(path):
         documents = [_checked(each, path) for each in nif.read_gold(path)]
     elif conll.is_conll(path):

@@ -21,7 +21,11 @@ _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
 def format_suffix(path: Path) -> str:
-    """`.ttl` for `Gold.TTL.gz`."""
+    """The suffix that names a file's format, in lower case and without that of its compression.
+
+    >>> format_suffix(Path("Gold.TTL.gz"))
+    '.ttl'
+    """
     name = Path(path.name.lower())
     return (name.with_suffix("") if name.suffix in _COMPRESSIONS else name).suffix
 
@@ -41,9 +45,10 @@ def decode_records(
 
 
 def read_lines(path: Path | None, longest: int) -> Iterator[list[Line]]:
-    """The numbered lines that are not blank, from a file or standard input, as they arrive.
+    """Batches of the lines that are not blank, stripped and numbered, as they arrive.
 
-    A line over `longest` bytes comes cut short, though still over that length.
+    `path` is None for standard input. A line over `longest` bytes is cut short to save memory, but
+    stays over that length, so that its reader can refuse it.
     """
     number = 0
     try:
@@ -60,7 +65,7 @@ def read_lines(path: Path | None, longest: int) -> Iterator[list[Line]]:
 
 
 def read_whole(path: Path | None) -> bytes:
-    """All of a file or of standard input."""
+    """All the bytes of a file, decompressed, or of standard input if `path` is None."""
     try:
         with _open(path) as stream:
             content: bytes = stream.read(LONGEST_RECORD + 1)

@@ -11,7 +11,12 @@ from msgspec import UNSET, Raw, Struct
 
 from cpsr.documents import MAX_DOCUMENT_BYTES, MAX_META_DEPTH, MAX_RESULT_BYTES, Document, Result
 from cpsr.errors import DocumentError
-from cpsr.formats.ner_shapes import Lists, SentDocument, is_own_shape, with_mentions
+from cpsr.formats.ner_shapes import (
+    MentionLists,
+    SentDocument,
+    has_native_mentions,
+    with_ner_mentions,
+)
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -19,6 +24,9 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 class _EncodedDocument(SentDocument):
     # Left encoded, so that it comes back byte for byte: long decimals, extension types and all.
     meta: Raw = UNSET  # type: ignore[assignment]
+    entities: Raw = Raw()
+    Entities: Raw = Raw()
+    ents: Raw = Raw()
 
 
 class _Identified(Struct):
@@ -27,6 +35,12 @@ class _Identified(Struct):
 
 @dataclass(frozen=True)
 class Encoding:
+    """A wire format, JSON or MessagePack. `parse` and `dump` read and write any value in it.
+
+    >>> JSON.decode(b'{"id": 7, "mentions": [{"text": "Page"}]}').mentions[0].text
+    'Page'
+    """
+
     name: str
     parse: Callable[..., Any]
     parse_document: Callable[[bytes], SentDocument]
@@ -34,13 +48,16 @@ class Encoding:
     dump: Callable[[Any], bytes]
 
     def decode(self, message: bytes) -> Document:
+        """The document in a message, with its mentions in any NER's shape. Raises DocumentError."""
         if len(message) > MAX_DOCUMENT_BYTES:
             raise DocumentError("too_large", f"the document is over {MAX_DOCUMENT_BYTES:,} bytes")
         message = message.removeprefix(BOM_UTF8)
         try:
             document: Document = self.parse_document(message)
-            if not is_own_shape(document):
-                document = with_mentions(document, self.parse(message, type=Lists), self.parse)
+            if not has_native_mentions(document):
+                document = with_ner_mentions(
+                    document, self.parse(message, type=MentionLists), self.parse
+                )
             if document.meta is not UNSET and _is_too_deep(self.parse_meta(document.meta)):
                 raise RecursionError
         except msgspec.ValidationError as error:
@@ -55,6 +72,7 @@ class Encoding:
         return document
 
     def encode(self, result: Result) -> bytes:
+        """The result as a message. Raises DocumentError if that is over the size limit."""
         message = self.dump(result)
         if len(message) > MAX_RESULT_BYTES:
             problem = f"the result is over {MAX_RESULT_BYTES:,} bytes"
@@ -81,14 +99,19 @@ def _is_too_deep(value: Any) -> bool:
 
 
 def as_document(document: Document | Mapping[str, Any]) -> Document:
+    """A mapping as a Document, read as a message would be. Raises DocumentError.
+
+    >>> as_document({"text": "Page", "ents": [{"start": 0, "end": 4, "label": "PER"}]}).mentions
+    [Mention(start=0, end=4, text=None, label='PER', pin=None)]
+    """
     if isinstance(document, Document):
         return document
     try:
         sent: Document = _convert(document, SentDocument)
-        if is_own_shape(sent):
+        if has_native_mentions(sent):
             return sent
-        lists: Any = map(document.get, Lists.__struct_fields__)
-        return with_mentions(sent, Lists(*lists), _convert)
+        lists: Any = map(document.get, MentionLists.__struct_fields__)
+        return with_ner_mentions(sent, MentionLists(*lists), _convert)
     except (msgspec.ValidationError, RecursionError) as error:
         raise DocumentError("invalid", f"not a document: {error}") from None
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError, field
+from msgspec import UNSET, Raw, Struct, ValidationError, field
 from msgspec.structs import replace
 
 from cpsr.documents import UNLISTED, Document, Mention, Offset
-from cpsr.formats.units import in_code_points, with_settled_unit
+from cpsr.formats.units import with_inferred_unit, with_mention_texts
 
 
-class _Marked(Mention):
-    """A mention, with the fields that give another shape away."""
+class _AnyMention(Mention):
+    """A mention in our shape, plus the fields that tell which NER wrote it if it is not."""
 
     entity_group: Any = None
     word: Any = None
@@ -23,11 +23,16 @@ class _Marked(Mention):
 
 
 class SentDocument(Document):
-    mentions: list[_Marked] | None = None  # type: ignore[assignment]
+    """A document as it was sent, before its mentions are brought into our shape."""
+
+    mentions: list[_AnyMention] | None = None  # type: ignore[assignment]
+    entities: Any = None
+    Entities: Any = None
+    ents: Any = None
 
 
-class Lists(Struct):
-    """Where a NER may have put its mentions, still encoded."""
+class MentionLists(Struct):
+    """The fields in which a NER may have put its mentions, not yet decoded."""
 
     mentions: Raw = Raw()
     entities: Raw = Raw()
@@ -36,8 +41,8 @@ class Lists(Struct):
     Text: Raw = Raw()  # the text, as a request to Amazon Comprehend names it
 
 
-class _First(Struct, array_like=True):
-    item: Any = None
+class _FirstItem(Struct, array_like=True):
+    item: Any = UNSET
 
 
 class _Stanza(Mention):
@@ -166,15 +171,17 @@ def _from_google(entities: list[_GoogleEntity], _: str | None) -> list[Mention]:
 
 
 class _Shape(Struct):
+    """How to read one NER's list: its type, its conversion, and how its offsets are counted."""
+
     items: Any
     to_mentions: Callable[[list[Any], str | None], list[Any]] | None = None
-    with_unit: Callable[[Document], Document] = with_settled_unit
+    with_unit: Callable[[Document], Document] = with_inferred_unit
 
 
 _PLAIN = _Shape(list[Mention])  # our own, and GLiNER's
-_SPACY = _Shape(list[Mention], with_unit=in_code_points)
-_HUGGING_FACE = _Shape(list[_HuggingFace], _from_hugging_face, in_code_points)
-_BY_MARK = {
+_SPACY = _Shape(list[Mention], with_unit=with_mention_texts)
+_HUGGING_FACE = _Shape(list[_HuggingFace], _from_hugging_face, with_mention_texts)
+_SHAPE_BY_FIELD = {
     "start_pos": _Shape(list[_Flair], _from_flair),
     "start_char": _Shape(list[_Stanza]),
     "BeginOffset": _Shape(list[_Amazon]),
@@ -183,44 +190,58 @@ _BY_MARK = {
 }
 
 
-def _shape_of(first: _Marked) -> _Shape:
+def _shape_of(first: _AnyMention) -> _Shape:
     if first.label is None and (first.entity_group is not None or first.word is not None):
         return _HUGGING_FACE
     if first.start is None:
-        for mark, shape in _BY_MARK.items():
-            if getattr(first, mark) is not None:
+        for name, shape in _SHAPE_BY_FIELD.items():
+            if getattr(first, name) is not None:
                 return shape
     return _PLAIN
 
 
-def is_own_shape(sent: Any) -> bool:
+def has_native_mentions(sent: Any) -> bool:
+    """Whether a SentDocument's `mentions` are in our shape, and are the list to link."""
     mentions = sent.mentions
-    return mentions is not None and (not mentions or _shape_of(mentions[0]) is _PLAIN)
+    if mentions:
+        return _shape_of(mentions[0]) is _PLAIN
+    return mentions is not None and not (
+        _is_sent(sent.entities) or _is_sent(sent.Entities) or _is_sent(sent.ents)
+    )
 
 
-def with_mentions(sent: Document, lists: Lists, parse: Callable[..., Any]) -> Document:
-    """The document with the first list that it has as its mentions, or with none."""
+def with_ner_mentions(sent: Document, lists: MentionLists, parse: Callable[..., Any]) -> Document:
+    """The document with its mentions taken from the first of `lists` that is not empty.
+
+    `parse(value, type=...)` decodes a list. If there is no list at all, the mentions are UNLISTED.
+    """
+    chosen = None
     for key in ("mentions", "entities", "Entities", "ents"):
         if not _is_sent(listed := getattr(lists, key)):
             continue
         try:
-            first = parse(listed, type=_First).item
+            first = parse(listed, type=_FirstItem).item
         except ValidationError:  # not a list, like a tweet's `entities`
             continue
-        marks: Any = map(first.get, _Marked.__struct_fields__) if isinstance(first, Mapping) else ()
-        shape = _shape_of(_Marked(*marks))
-        if shape is _PLAIN and key == "ents":
-            shape = _SPACY
-        try:
-            items = parse(listed, type=shape.items, strict=False)
-            text = sent.text
-            if text is None and _is_sent(lists.Text):
-                text = parse(lists.Text, type=str | None)
-        except ValidationError as error:
-            raise ValidationError(f"in `{key}`: {error}") from None
-        mentions = shape.to_mentions(items, text) if shape.to_mentions else items
-        return shape.with_unit(Document(mentions, text, sent.id, sent.offsets, sent.meta))
-    return replace(sent, mentions=UNLISTED)
+        chosen = key
+        if first is not UNSET:
+            break
+    if chosen is None:
+        return replace(sent, mentions=UNLISTED)
+    known = _AnyMention.__struct_fields__
+    values: Any = map(first.get, known) if isinstance(first, Mapping) else ()
+    shape = _shape_of(_AnyMention(*values))
+    if shape is _PLAIN and chosen == "ents":
+        shape = _SPACY
+    try:
+        items = parse(getattr(lists, chosen), type=shape.items, strict=False)
+        text = sent.text
+        if text is None and _is_sent(lists.Text):
+            text = parse(lists.Text, type=str | None)
+    except ValidationError as error:
+        raise ValidationError(f"in `{chosen}`: {error}") from None
+    mentions = shape.to_mentions(items, text) if shape.to_mentions else items
+    return shape.with_unit(Document(mentions, text, sent.id, sent.offsets, sent.meta))
 
 
 def _is_sent(value: Any) -> bool:

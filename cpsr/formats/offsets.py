@@ -35,22 +35,28 @@ class Spans(NamedTuple):
     starts: list[int]
 
 
-class PlacedDocument(Document, kw_only=True):
-    """A document whose offsets follow no fixed unit, with the code point that each stands for."""
+class GraphemeDocument(Document, kw_only=True):
+    """A document whose offsets count graphemes, with the code point that each stands for."""
 
-    places: dict[int, int]
+    code_point_at: dict[int, int]
 
-    def place(self, offset: int) -> int:
-        return self.places.get(offset, NOWHERE)
+    def to_code_point(self, offset: int) -> int:
+        """The code point at which a mention's offset lies, or NOWHERE."""
+        return self.code_point_at.get(offset, NOWHERE)
 
 
-class _Fault(Exception):
+class _MentionError(Exception):
     def __init__(self, cause: Cause, mention: int, problem: str) -> None:
         self.cause: Cause = cause
         self.problem = f"mention {mention} {problem}"
 
 
 def read_spans(document: Document) -> Spans:
+    """The name and the start of each mention. Raises DocumentError if one does not fit the text.
+
+    >>> read_spans(Document([Mention(3, 7), Mention(text="Plant")], "🎸 Page", offsets="utf16"))
+    Spans(names=['Page', 'Plant'], starts=[2, -1])
+    """
     if document.mentions is UNLISTED:
         problem = (
             "the document has no list of mentions under `mentions`, `entities`, `Entities` or"
@@ -62,7 +68,7 @@ def read_spans(document: Document) -> Spans:
         raise DocumentError("too_large", problem, document.id)
     try:
         spans = _read_as(document, document.offsets)
-    except _Fault as fault:
+    except _MentionError as fault:
         _refuse(document, fault, _better_unit(document, len(document.mentions) + 1))
     could_be_over = len(spans.names) * MAX_NAME_LENGTH > MAX_NAMES_LENGTH
     if could_be_over and sum(map(len, spans.names)) > MAX_NAMES_LENGTH:
@@ -72,7 +78,7 @@ def read_spans(document: Document) -> Spans:
     is_plain = not document.text or document.text.isascii()
     cuts = [] if is_plain else _cut_words(document, spans)
     if cuts and (unit := _better_unit(document, len(cuts))):
-        _refuse(document, _Fault("offsets", cuts[0], "cuts a word"), unit)
+        _refuse(document, _MentionError("offsets", cuts[0], "cuts a word"), unit)
     return spans
 
 
@@ -80,13 +86,17 @@ def fits(document: Document) -> bool:
     """Whether every span is in the text, and agrees with its mention's own text."""
     try:
         _read_as(document, document.offsets)
-    except _Fault:
+    except _MentionError:
         return False
     return True
 
 
 def unit_offsets(text: str, unit: OffsetUnit) -> NDArray[np.int64]:
-    """The offset in `unit` of each code point, and of the text's end."""
+    """The offset in `unit` of each code point, and of the text's end.
+
+    >>> unit_offsets("é🎸a", "utf8").tolist()
+    [0, 2, 6, 7]
+    """
     characters = code_points([text]).values
     widths = np.ones(len(text), np.uint8)
     for last_narrower in _WIDER_AFTER[unit]:
@@ -94,7 +104,7 @@ def unit_offsets(text: str, unit: OffsetUnit) -> NDArray[np.int64]:
     return bounds_from_sizes(widths)
 
 
-def _refuse(document: Document, fault: _Fault, better_unit: OffsetUnit | None) -> NoReturn:
+def _refuse(document: Document, fault: _MentionError, better_unit: OffsetUnit | None) -> NoReturn:
     hint = f'; its offsets fit if you send "offsets": "{better_unit}"' if better_unit else ""
     raise DocumentError(fault.cause, fault.problem + hint, document.id) from None
 
@@ -102,8 +112,8 @@ def _refuse(document: Document, fault: _Fault, better_unit: OffsetUnit | None) -
 def _read_as(document: Document, unit: OffsetUnit) -> Spans:
     text = document.text
     to_code_point = _converter(text, unit) if text and unit != "codepoints" else None
-    if type(document) is PlacedDocument:
-        to_code_point = document.place
+    if type(document) is GraphemeDocument:
+        to_code_point = document.to_code_point
     length = len(text or "")
     names: list[str] = []
     starts: list[int] = []
@@ -116,12 +126,18 @@ def _read_as(document: Document, unit: OffsetUnit) -> Spans:
                 start, end = to_code_point(start), to_code_point(end)
             if not 0 <= start < end <= length:
                 span = f"{mention.start}:{mention.end}"
-                raise _Fault("offsets", len(names), f"has offsets {span}, not a span of the text")
+                raise _MentionError(
+                    "offsets", len(names), f"has offsets {span}, not a span of the text"
+                )
             name = text[start:end]
             if mention.text is not None and mention.text != name:
-                raise _Fault("offsets", len(names), "has a text that disagrees with its offsets")
+                raise _MentionError(
+                    "offsets", len(names), "has a text that disagrees with its offsets"
+                )
         if len(name) > MAX_NAME_LENGTH:
-            raise _Fault("too_large", len(names), f"is over {MAX_NAME_LENGTH:,} characters long")
+            raise _MentionError(
+                "too_large", len(names), f"is over {MAX_NAME_LENGTH:,} characters long"
+            )
         names.append(name)
         starts.append(start)
     return Spans(names, starts)
@@ -129,12 +145,16 @@ def _read_as(document: Document, unit: OffsetUnit) -> Spans:
 
 def _own_text(mention: Mention, number: int) -> str:
     if not mention.text:
-        raise _Fault("invalid", number, "needs its own text, or offsets into the document's text")
+        raise _MentionError(
+            "invalid", number, "needs its own text, or offsets into the document's text"
+        )
     if mention.start is None or mention.end is None:
         if mention.start != mention.end:
-            raise _Fault("invalid", number, "has only one of start and end")
+            raise _MentionError("invalid", number, "has only one of start and end")
     elif not 0 <= mention.start < mention.end:
-        raise _Fault("offsets", number, f"has offsets {mention.start}:{mention.end}, not a span")
+        raise _MentionError(
+            "offsets", number, f"has offsets {mention.start}:{mention.end}, not a span"
+        )
     return mention.text
 
 
@@ -170,7 +190,7 @@ def _better_unit(document: Document, cuts: int) -> OffsetUnit | None:
         if unit != document.offsets:
             try:
                 cuts_there = len(_cut_words(document, _read_as(document, unit)))
-            except _Fault:
+            except _MentionError:
                 continue
             if cuts_there < cuts:
                 best, cuts = unit, cuts_there

@@ -1,17 +1,20 @@
-"""What a NER's offsets count, where the sender did not say."""
+"""Work out the unit of a NER's offsets, where the sender did not name it."""
 
 from typing import get_args
 
 from msgspec.structs import asdict, replace
 
 from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH, Document, OffsetUnit
-from cpsr.formats.offsets import PlacedDocument, fits
+from cpsr.formats.offsets import GraphemeDocument, fits
 
 _CODECS = {"codepoints": ("utf-32-le", 4), "utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
 
 
-def in_code_points(document: Document) -> Document:
-    """For a NER that counts them. With its own text, a span that cuts a word raises no doubt."""
+def with_mention_texts(document: Document) -> Document:
+    """Give each mention the text of its span, for a NER that is known to count code points.
+
+    A span that cuts a word is otherwise taken for a sign of the wrong unit, and refused.
+    """
     text, mentions = document.text, document.mentions
     if text and not text.isascii() and document.offsets == "codepoints":
         for mention in mentions[:MAX_MENTIONS]:
@@ -21,10 +24,14 @@ def in_code_points(document: Document) -> Document:
     return document
 
 
-def with_settled_unit(document: Document) -> Document:
-    """The document in the unit in which the mentions' texts agree with their offsets, if any.
+def with_inferred_unit(document: Document) -> Document:
+    """The document, with `offsets` set to the unit in which each span matches its mention's text.
 
-    A mention with only a start gets its end in that unit.
+    If no unit fits, `offsets` stays. A mention that has only a start gets its end.
+
+    >>> from cpsr.documents import Mention
+    >>> with_inferred_unit(Document([Mention(3, 7, "Page")], "🎸 Page")).offsets
+    'utf16'
     """
     text, mentions = document.text, document.mentions
     if len(mentions) > MAX_MENTIONS:
@@ -40,18 +47,19 @@ def with_settled_unit(document: Document) -> Document:
 
     if text and not (text.isascii() and "\r" not in text) and all(each.text for each in mentions):
         for unit in dict.fromkeys([document.offsets, *get_args(OffsetUnit)]):
-            if fits(settled := counted_in(unit)):
-                return settled
+            if fits(candidate := counted_in(unit)):
+                return candidate
         if not unended and (places := _grapheme_places(document, text)):
-            return PlacedDocument(**asdict(document), places=places)
+            return GraphemeDocument(**asdict(document), code_point_at=places)
     return counted_in(document.offsets) if unended else document
 
 
 def _grapheme_places(document: Document, text: str) -> dict[int, int] | None:
-    """Azure counts graphemes unless told otherwise, and what one is has changed over its versions.
+    """The code point for each offset, if the offsets count graphemes, as Azure's do by default.
 
-    In all of them an offset falls behind the code points, by at most the characters before it
-    that can join another. So each name is the next one in the text, if it is within that reach.
+    Versions of Azure disagree on what a grapheme is. In all, an offset lags behind its code point
+    by at most the number of earlier characters that can join another. So each name is taken to be
+    its next occurrence in the text, and None is returned if that lies further off.
     """
     places: dict[int, int] = {}
     at = lag = joinable = 0

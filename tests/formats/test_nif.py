@@ -97,5 +97,5 @@ def test_gold_is_read_from_any_of_the_three_kbs(tmp_path):
 def test_our_own_uris_are_valid_and_read_back_as_gold(entity):
     for uri in entity_uris(entity):
         assert URIRef(uri).n3() == f"<{uri}>"
-        assert title_or_qid([uri]) in (entity.title, entity.qid)
-    assert title_or_qid(entity_uris(entity)) == entity.title
+        assert title_or_qid([uri]) in (entity.id or entity.title, entity.qid)
+    assert title_or_qid(entity_uris(entity)) == (entity.id or entity.title)
