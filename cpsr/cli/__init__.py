@@ -11,6 +11,7 @@ from cpsr.cli.evaluate import evaluate
 from cpsr.cli.explain import explain
 from cpsr.cli.link import link
 from cpsr.cli.serve import serve
+from cpsr.cli.streams import whole_standard_streams
 from cpsr.cli.train import train
 from cpsr.errors import CpsrError
 
@@ -28,6 +29,7 @@ def _root(
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A user's mistake ends it with a line and status 1."""
     # Typer's own tracebacks print local variables, and so the documents.
     app = typer.Typer(
         callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -41,6 +43,9 @@ def main() -> None:
     app.command()(explain)
     app.command()(serve)
     try:
-        app(prog_name="cpsr")
+        with whole_standard_streams():
+            app(prog_name="cpsr")
+    except BrokenPipeError:
+        sys.exit(1)  # the reader has left, as `head` does, and needs no message
     except (CpsrError, OSError) as error:
         sys.exit(f"cpsr: {error}")

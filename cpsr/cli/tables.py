@@ -13,12 +13,16 @@ _UNWRAPPED_WIDTH = 10_000
 
 
 def printable(value: object) -> str:
-    """Without the characters that a terminal would act on."""
+    r"""The value as text, with a space for each character that a terminal would act on.
+
+    >>> printable("a\x1b[2Jb")
+    'a [2Jb'
+    """
     return _CONTROL.sub(" ", str(value))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int) -> None:
-    """The first `text_columns` are set left, and the figures after them right."""
+    """Print a table. Its first `text_columns` are aligned left, and the figures right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, name in enumerate(header):
         table.add_column(
