@@ -4,9 +4,11 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/cpsr/venv UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV
 WORKDIR /source
 RUN python3 -m venv /source/.uv && /source/.uv/bin/pip install --quiet "uv>=0.14,<0.15"
 COPY pyproject.toml uv.lock /source/
-RUN /source/.uv/bin/uv sync --locked --no-dev --no-install-project --no-build
+RUN /source/.uv/bin/uv sync --locked --no-dev --no-install-project --no-build \
+    --no-install-package faust-streaming
 COPY . /source/
-RUN /source/.uv/bin/uv sync --locked --no-dev --no-editable
+# Faust has no wheel for Arm. There it is built from its locked source, as pure Python.
+RUN NO_CYTHON=1 /source/.uv/bin/uv sync --locked --no-dev --no-editable
 COPY deploy/image /opt/cpsr/bin
 RUN . /opt/cpsr/bin/choose-cpu.sh \
     && NUMBA_CACHE_DIR=/opt/cpsr/kernels /opt/cpsr/venv/bin/python /opt/cpsr/bin/compile_kernels.py \
