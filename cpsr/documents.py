@@ -29,10 +29,11 @@ class Mention(Struct, omit_defaults=True, gc=False):
 
 
 class _Unlisted(tuple[Mention, ...]):
-    pass
+    """An empty sequence that `is` tells apart from every other."""
 
 
-# The mentions of a document that came with no list of them, which an empty list would hide.
+# The `mentions` of a document that came with no list. An empty list says that there are no names;
+# no list says that nobody has looked, so the document is spotted or refused.
 UNLISTED = _Unlisted()
 
 
@@ -47,7 +48,7 @@ class Document(Struct, omit_defaults=True):
 
 
 class Entity(Struct, frozen=True, omit_defaults=True, gc=False):
-    """An entry of the KB. One of the user's own has their `id`, and may have no `url`."""
+    """An entry of the KB. An entity from the user's own table has an `id`, and may lack a `url`."""
 
     title: str
     qid: str | None
@@ -86,7 +87,7 @@ class Metrics(Struct, gc=False):
 
 
 class Result(Struct):
-    """A linked document: one annotation a mention, in the order sent."""
+    """A linked document, with one annotation for each mention, in the order sent."""
 
     id: str | int | None
     kb: str

@@ -14,7 +14,15 @@ class KBError(CpsrError):
 
 
 class DocumentError(CpsrError):
-    """One document cannot be linked. `cause` is a short, fixed word for the kind of fault."""
+    """One document cannot be linked.
+
+    `cause` is a fixed word for the kind of fault, `message` is for people, and `document_id` is the
+    document's `id` if it could be read.
+
+    >>> error = DocumentError("offsets", "mention 0 cuts a word", "a1")
+    >>> error.cause, str(error), error.document_id
+    ('offsets', 'mention 0 cuts a word', 'a1')
+    """
 
     def __init__(self, cause: Cause, message: str, document_id: str | int | None = None) -> None:
         super().__init__(cause, message, document_id)

@@ -1,16 +1,20 @@
-"""Process-wide settings for the commands that link until they are stopped.
-
-Each saves several percent of their CPU time.
-"""
+"""Memory settings for the commands that link until they are stopped."""
 
 import ctypes
 import gc
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_BYTES_BETWEEN_COLLECTIONS = 64 << 20
 
 
 def tune_process() -> None:
+    """Collect garbage less often, and reuse freed buffers. Each saves several percent of CPU time.
+
+    Python collects after a number of new objects, however large they are. So code that runs after
+    this must put no input into a reference cycle, as an exception that is kept with its traceback
+    does. Where a library makes such cycles, use a PacedCollector.
+    """
     # The compiler's many objects, and each batch's records, would be walked again and again.
     gc.freeze()
     gc.set_threshold(50_000)
@@ -19,3 +23,20 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+class PacedCollector:
+    """Collects garbage after every 64 MiB of input, which bounds what reference cycles can hold.
+
+    A collection is cheap after `tune_process`, since it skips all that existed by then.
+    """
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def count(self, size: int) -> None:
+        """Note `size` more bytes of input, and collect if it is time."""
+        self._bytes += size
+        if self._bytes >= _BYTES_BETWEEN_COLLECTIONS:
+            self._bytes = 0
+            gc.collect()

@@ -7,51 +7,77 @@ from aiohttp import web
 from cpsr.documents import MAX_DOCUMENT_BYTES, Failure
 from cpsr.errors import DocumentError, KBError
 from cpsr.formats import nif
-from cpsr.formats.messages import ENCODINGS, JSON
+from cpsr.formats.messages import ENCODINGS, JSON, Encoding
 from cpsr.linker import Linker
-from cpsr.serve.bodies import read_body
-from cpsr.serve.lanes import BusyError, Lanes
+from cpsr.serve.bodies import ServerRefusal, Transfers
+from cpsr.serve.scheduler import Scheduler
 
-# An RDF graph takes about 50 times its Turtle's size in memory.
+# An RDF graph can take 50 times its Turtle's size in memory.
 MAX_NIF_BYTES = 4 << 20
 
 _TURTLE = ("application/x-turtle", "text/turtle")  # the first is GERBIL's
-_STATUSES = {"malformed": 400, "too_large": 413, "internal": 500, "kb": 500, "busy": 503}
-_UNPROCESSABLE = 422
+STATUSES = {
+    "malformed": 400,
+    "timeout": 408,
+    "too_large": 413,
+    "internal": 500,
+    "kb": 500,
+    "busy": 503,
+}
+UNPROCESSABLE = 422
 
 _log = logging.getLogger(__name__)
 
 
-class _Refusal(Failure):
+class _ErrorBody(Failure):
     cause: str
 
 
 class LinkEndpoint:
-    def __init__(self, linker: Linker, lanes: Lanes) -> None:
-        self._linker, self._lanes = linker, lanes
+    """The handler of `/link`."""
 
-    async def post(self, request: web.Request) -> web.Response:
+    def __init__(self, linker: Linker, scheduler: Scheduler, transfers: Transfers) -> None:
+        self._linker, self._scheduler, self._transfers = linker, scheduler, transfers
+
+    async def post(self, request: web.Request) -> web.StreamResponse:
+        """Answer with the linked document, or with an error and its status."""
         sent_type = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         # Any other type is JSON, as in the worker; `curl -d` calls all its data a form.
         media_type = sent_type if sent_type in ENCODINGS else "application/json"
         encoding = ENCODINGS.get(sent_type, JSON)
         try:
             if sent_type in _TURTLE:
-                body = await read_body(request, MAX_NIF_BYTES)
-                answer = await self._lanes.apart(lambda: nif.annotate(body, self._linker.link_many))
-                return web.Response(body=answer, content_type=sent_type, charset="utf-8")
-            outcome = await self._lanes.link(await read_body(request, MAX_DOCUMENT_BYTES), encoding)
-            if isinstance(outcome, DocumentError):
-                raise outcome
-            return web.Response(body=outcome, content_type=media_type)
-        except DocumentError as error:
-            refusal = _Refusal(error.document_id, error.message, error.cause)
-        except BusyError:
-            refusal = _Refusal(None, "too many large requests are waiting; try again", "busy")
-        except KBError as error:
-            _log.error("%s", error)
-            refusal = _Refusal(None, "the KB cannot be read; see the server's log", "kb")
-        # A parser's message can quote half of a surrogate pair.
-        refusal.error = refusal.error.encode(errors="replace").decode()
-        status = _STATUSES.get(refusal.cause, _UNPROCESSABLE)
-        return web.Response(status=status, body=encoding.dump(refusal), content_type=media_type)
+                answer = await self._link_nif(request)
+                media_type = f"{sent_type}; charset=utf-8"
+            else:
+                answer = await self._link_message(request, encoding)
+            status = 200
+        except (DocumentError, ServerRefusal, KBError) as error:
+            # Its frames hold the request's body, and through a future or a local the error itself.
+            error.__traceback__ = None
+            body = _error_body(error)
+            status, answer = STATUSES.get(body.cause, UNPROCESSABLE), encoding.dump(body)
+        return await self._transfers.send(request, status, {"Content-Type": media_type}, answer)
+
+    async def _link_nif(self, request: web.Request) -> bytes:
+        turtle = await self._transfers.receive(request, MAX_NIF_BYTES)
+        link_many = self._linker.link_many
+        return await self._scheduler.run_in_thread(lambda: nif.annotate(turtle, link_many))
+
+    async def _link_message(self, request: web.Request, encoding: Encoding) -> bytes:
+        message = await self._transfers.receive(request, MAX_DOCUMENT_BYTES)
+        outcome = await self._scheduler.link(message, encoding)
+        if isinstance(outcome, DocumentError):
+            raise outcome
+        return outcome
+
+
+def _error_body(error: DocumentError | ServerRefusal | KBError) -> _ErrorBody:
+    if isinstance(error, KBError):
+        _log.error("%s", error)
+        return _ErrorBody(None, "the KB cannot be read; see the server's log", "kb")
+    if isinstance(error, ServerRefusal):
+        return _ErrorBody(None, str(error), error.cause)
+    # A parser's message can quote half of a surrogate pair.
+    message = error.message.encode(errors="replace").decode()
+    return _ErrorBody(error.document_id, message, error.cause)

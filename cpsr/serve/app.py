@@ -15,28 +15,34 @@ from cpsr.errors import CpsrError
 from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
 from cpsr.serve.api import LinkEndpoint
-from cpsr.serve.lanes import Lanes
+from cpsr.serve.bodies import Transfers
 from cpsr.serve.playground import Playground
+from cpsr.serve.scheduler import Scheduler
 
 
-def make_app(linker: Linker, spotter: Callable[[], Linker], host: str) -> web.Application:
-    """`spotter` opens the linker that the page uses, which must find its own mentions."""
+def make_app(linker: Linker, open_spotter: Callable[[], Linker], host: str) -> web.Application:
+    """The server's routes, for a server that listens on `host`.
+
+    `open_spotter` opens the linker that the page uses, which must find mentions by itself.
+    """
     is_private = _is_loopback(host)
 
     @web.middleware
     async def refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
         # A site can point its own name at 127.0.0.1, and so read the answers in a user's browser.
         if is_private and not _names_loopback(request.host):
-            raise web.HTTPForbidden(text="this server answers only to localhost; see --host")
+            return web.Response(
+                status=403, text="this server answers only to localhost; see --host"
+            )
         origin = request.headers.get("Origin")
         if origin and origin.partition("://")[2] != request.host:
-            raise web.HTTPForbidden(text="pages of other sites may not call this server")
+            return web.Response(status=403, text="pages of other sites may not call this server")
         return await handler(request)
 
-    lanes = Lanes(linker)
-    playground = Playground(spotter, lanes)
+    scheduler, transfers = Scheduler(linker), Transfers()
+    playground = Playground(open_spotter, scheduler, transfers)
     app = web.Application(middlewares=[refuse_other_sites])
-    app.router.add_post("/link", LinkEndpoint(linker, lanes).post)
+    app.router.add_post("/link", LinkEndpoint(linker, scheduler, transfers).post)
     app.router.add_get("/", playground.get)
     app.router.add_post("/", playground.post)
     return app

@@ -14,8 +14,9 @@ from cpsr import KBError
 from cpsr.documents import MAX_DOCUMENT_BYTES
 from cpsr.formats.messages import JSON, MSGPACK
 from cpsr.serve.api import MAX_NIF_BYTES
-from cpsr.serve.lanes import MOST_LARGE_JOBS, BusyError, Lanes
+from cpsr.serve.bodies import ServerRefusal
 from cpsr.serve.playground import MAX_CHARACTERS
+from cpsr.serve.scheduler import MAX_LARGE_JOBS, Scheduler
 from tests.helpers.making import book, cpsr, demo_gold, document, encode, names
 from tests.helpers.nif import NAMES, TEXT, links, turtle, uris
 from tests.helpers.serving import Server
@@ -124,16 +125,16 @@ def test_large_documents_hold_up_no_small_one_and_cannot_pile_up():
         return [b"small"] if len(messages[0]) < 100 else [release.wait(60)]
 
     async def scenario():
-        lanes, large = Lanes(SimpleNamespace(link_messages=link_messages)), b" " * 100_000
-        waiting = asyncio.gather(*(lanes.link(large, JSON) for _ in range(MOST_LARGE_JOBS)))
-        assert await lanes.link(b"{}", JSON) == b"small"
-        with pytest.raises(BusyError):
-            await lanes.link(large, JSON)
+        scheduler, large = Scheduler(SimpleNamespace(link_messages=link_messages)), b" " * 100_000
+        waiting = asyncio.gather(*(scheduler.link(large, JSON) for _ in range(MAX_LARGE_JOBS)))
+        assert await scheduler.link(b"{}", JSON) == b"small"
+        with pytest.raises(ServerRefusal):
+            await scheduler.link(large, JSON)
         with pytest.raises(KBError):
-            await lanes.link(b"broken", JSON)
+            await scheduler.link(b"broken", JSON)
         release.set()
         assert all(await waiting)
-        assert await lanes.link(large, JSON)
+        assert await scheduler.link(large, JSON)
 
     asyncio.run(scenario())
 

@@ -1,4 +1,4 @@
-"""Where a request's work is done, so that small ones are cheap and large ones hold up no others."""
+"""Where each request is linked, so that small ones are cheap and large ones hold up no others."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import TypeVar
 from cpsr.errors import DocumentError
 from cpsr.formats.messages import Encoding
 from cpsr.linker import Linker
+from cpsr.serve.bodies import ServerRefusal
 
 Value = TypeVar("Value")
 Outcome = bytes | DocumentError
@@ -15,14 +16,12 @@ Outcome = bytes | DocumentError
 _SMALL_BYTES = 16 << 10
 _THREADS = 4
 # Each holds its request in memory.
-MOST_LARGE_JOBS = 32
+MAX_LARGE_JOBS = 32
 
 
-class BusyError(Exception):
-    pass
+class Scheduler:
+    """Links small documents in batches on the event loop, and large ones in a pool of threads."""
 
-
-class Lanes:
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
         self._small: list[tuple[bytes, Encoding, asyncio.Future[Outcome]]] = []
@@ -30,8 +29,11 @@ class Lanes:
         self._large_jobs = 0
 
     async def link(self, message: bytes, encoding: Encoding) -> Outcome:
+        """The encoded result of one encoded document, or the reason why it has none."""
         if len(message) > _SMALL_BYTES:
-            return await self.apart(lambda: self._linker.link_messages([message], [encoding])[0])
+            return await self.run_in_thread(
+                lambda: self._linker.link_messages([message], [encoding])[0]
+            )
         loop = asyncio.get_running_loop()
         if not self._small:
             loop.call_soon(self._link_small)
@@ -39,10 +41,10 @@ class Lanes:
         self._small.append((message, encoding, outcome))
         return await outcome
 
-    async def apart(self, work: Callable[[], Value]) -> Value:
-        """Do slow work off the event loop."""
-        if self._large_jobs >= MOST_LARGE_JOBS:
-            raise BusyError
+    async def run_in_thread(self, work: Callable[[], Value]) -> Value:
+        """Do slow work off the event loop. Raises ServerRefusal if too much is waiting."""
+        if self._large_jobs >= MAX_LARGE_JOBS:
+            raise ServerRefusal("busy", "too many large requests are waiting; try again")
         self._large_jobs += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -50,7 +52,7 @@ class Lanes:
             self._large_jobs -= 1
 
     def _link_small(self) -> None:
-        """All that arrived together are one batch. A thread would cost more than they take."""
+        """Link the small documents that arrived together. A thread would cost more than they do."""
         messages, encodings, waiting = zip(*self._small, strict=True)
         self._small = []
         try:
