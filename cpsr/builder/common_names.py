@@ -9,6 +9,7 @@ from cpsr.builder.writer import Writer
 from cpsr.kb.common_names import slot_of_name
 from cpsr.kb.records import COMMON_NAME, SENSE
 from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.hash_table import table_size
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes
 
 _MOST_NAMES = 2_000_000
@@ -17,12 +18,13 @@ _MOST_NAMES = 2_000_000
 def copy_common_names(
     corpus: Corpus, runs: Iterable[tuple[Array, Ragged]], writer: Writer
 ) -> Iterator[tuple[Array, Ragged]]:
+    """Pass on each batch of keys and senses, and write the common names' arrays along the way."""
     (common,) = corpus.columns(f"""
         SELECT key FROM links WHERE key <> 0 GROUP BY key HAVING count(*) > 1
         ORDER BY count(*) DESC, key LIMIT {_MOST_NAMES}
     """)
     common = np.sort(common)
-    table = np.zeros(2 << len(common).bit_length(), COMMON_NAME)
+    table = np.zeros(table_size(len(common) + 1), COMMON_NAME)
     with writer.growing_array("common_senses", SENSE) as append:
         for keys, senses in runs:
             is_common = common.searchsorted(keys, "right") > common.searchsorted(keys, "left")
@@ -35,6 +37,10 @@ def copy_common_names(
 
 @kernel
 def _insert(table: Array, keys: Array, bounds: Array) -> None:
+    """Add keys [name] to the COMMON_NAME table, which must keep a slot empty.
+
+    `bounds` [name + 1] are the places of their senses in `common_senses`.
+    """
     for i, key in enumerate(keys):
         name = table[slot_of_name(table, key)]
         name.key, name.start, name.senses = key, bounds[i], bounds[i + 1] - bounds[i]

@@ -2,17 +2,18 @@
 
 import glob
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.resources import files
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cpsr.builder.memory import Memory
 from cpsr.builder.staging import FIRST_TRAINING_HASH, staged_counts, staged_file, staged_words
 from cpsr.errors import CpsrError
 from cpsr.kb.manifest import Counts
@@ -26,7 +27,10 @@ _TRAINING_LINKS = 60_000
 
 
 class Chunk(NamedTuple):
-    """Some pages' words, with the links among them. A page kept for training shows no links."""
+    """The words of one chunk's pages, with the links among them, as arrays for kernels.
+
+    The links of a page that is kept for training are left out.
+    """
 
     stems: Ragged
     pages: Array  # the number of each page
@@ -39,24 +43,34 @@ class Chunk(NamedTuple):
 
 
 def delete_database(scratch: Path) -> None:
+    """Delete what an interrupted run of `Corpus.resolve` left in the scratch folder."""
     for file in scratch.glob(f"{_DATABASE}*"):
         shutil.rmtree(file) if file.is_dir() else file.unlink()
 
 
 class Corpus:
-    """The tables of `resolve.sql`. A stage may run twice, so it makes its own with OR REPLACE."""
+    """The tables of `resolve.sql`, which the build stages query.
 
-    def __init__(self, scratch: Path, settings: Mapping[str, Any]) -> None:
+    A stage may run twice, so it makes tables of its own with CREATE OR REPLACE.
+    """
+
+    def __init__(self, scratch: Path, wikis: Sequence[str], memory: Memory, *, sorts: bool) -> None:
         self._scratch = scratch
+        self.wikis = wikis  # the prefixes of their URLs, by the numbers in the column `wiki`
+        self.memory = memory
         self._staged = list(takewhile(bool, map(partial(staged_counts, scratch), count())))
         self.chunk_count = len(self._staged)
-        self.sql = duckdb.connect(scratch / _DATABASE, config=dict(settings))
+        self.sql = duckdb.connect(
+            scratch / _DATABASE, config=dict(memory.duckdb_settings(sorts=sorts))
+        )
         self.sql.execute("SET enable_progress_bar = false")
 
     def close(self) -> None:
+        """Close the database, and free its memory."""
         self.sql.close()
 
     def resolve(self) -> None:
+        """Number the staged pages and the entities, and resolve redirects and links."""
         for name in ("pages", "links"):
             parts = [staged_file(self._scratch, name, chunk) for chunk in range(self.chunk_count)]
             # DuckDB takes paths for patterns.
@@ -75,6 +89,7 @@ class Corpus:
             raise CpsrError("the sources hold no entities")
 
     def counts(self, names: int) -> Counts:
+        """The counts for the manifest. `names` is the number of records in that table."""
         return Counts(
             entities=self.count("entities"),
             names=names,
@@ -87,24 +102,30 @@ class Corpus:
         )
 
     def linking_pages(self) -> int:
+        """How many pages have links. They have the lowest page numbers."""
         return self.count("pages WHERE link_count > 0 OR wiki < 0")
 
     def count(self, rows: str) -> int:
+        """Count the rows of a FROM clause, such as `entities WHERE views > 0`."""
         return int(self.sql.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
 
     def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        """A query's rows in batches, for results that need not fit into memory."""
         with self.sql.cursor() as cursor:
             yield from cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
 
     def columns(self, query: str) -> list[Array]:
+        """A query's whole result, as one array for each column."""
         return list(self.sql.execute(query).fetchnumpy().values())
 
     def texts(self, chunk: int, rows: Array) -> list[str]:
+        """The texts of the pages in these rows of a chunk."""
         with staged_file(self._scratch, "texts", chunk).open("rb") as file:
             texts: list[str] = pq.ParquetFile(file).read(["text"])["text"].take(rows).to_pylist()
         return texts
 
     def chunks(self) -> Iterator[Chunk]:
+        """Each chunk's words and links, in turn."""
         for chunk in range(self.chunk_count):
             yield Chunk(
                 staged_words(self._scratch, chunk),

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from cpsr.builder.common_names import copy_common_names
 from cpsr.builder.corpus import Corpus
-from cpsr.builder.runs import list_records, whole_runs
+from cpsr.builder.grouping import group_by_key, list_records
 from cpsr.builder.writer import Writer
 from cpsr.kb import records
 from cpsr.kb.overlay import ROW
@@ -31,9 +31,9 @@ SPELLINGS = {
             FROM links JOIN (FROM page_places WHERE disambiguation) USING (chunk, row)
             QUALIFY first_word = min(first_word) OVER (PARTITION BY chunk, row, line)
         )
-        SELECT entity, bare(title) FROM senses
+        SELECT entity, title FROM senses
         UNION
-        SELECT entity, bare(name)
+        SELECT entity, name
         FROM senses JOIN redirects ON redirects.wiki = senses.wiki AND target = title
     """,
 }
@@ -71,6 +71,7 @@ _SENSES = f"""
 
 
 def write_names(corpus: Corpus, writer: Writer) -> None:
+    """Write `names`, the arrays of the common names, and the folding table that keys them."""
     folding = folding_table()
     writer.array("folding", folding)
     corpus.sql.execute("""
@@ -81,12 +82,14 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
     for source, query in SPELLINGS.items():
         for rows in corpus.batches(query):
             entities, spellings = rows[0].to_numpy(), rows[1].to_pylist()
+            if source == records.DISAMBIGUATION:
+                spellings = [split_title(title, last_bracket=True)[0] for title in spellings]
             names = normalise(code_points(spellings), folding)
             _add(corpus, names.keys, entities, names.cases, source)
             if source == records.TITLE:
                 _add_title_forms(corpus, entities, spellings, folding, linked_entities)
     own_names = _own_names(corpus)
-    runs = whole_runs(map(_senses, corpus.batches(_SENSES)))
+    runs = group_by_key(map(_senses, corpus.batches(_SENSES)))
     if len(own_names):
         runs = ((keys, add_senses(senses, keys, own_names)) for keys, senses in runs)
     runs = copy_common_names(corpus, runs, writer)
@@ -94,7 +97,10 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
 
 
 def _own_names(corpus: Corpus) -> Array:
-    """No page links with the names of own entities, so they are credited as live ones are."""
+    """The names of the user's own entities, as overlay rows.
+
+    No page links with these names, so they are given link counts as those of live updates are.
+    """
     columns = corpus.columns(f"""
         SELECT key, entity, entity AS rank, sources, 1 << letter_case::INT
         FROM spellings SEMI JOIN (FROM entities WHERE wiki < 0) USING (entity)

@@ -1,10 +1,11 @@
-"""Entities as users see them: the `entities` table, and the cards that results are made from."""
+"""Entities as users see them: the `entities` table, and the array that results are made from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from cpsr.builder.corpus import Corpus
 from cpsr.builder.writer import Writer
@@ -33,17 +34,20 @@ _BY_KEY = """
     FROM winners JOIN entities USING (entity)
     ORDER BY key
 """
+_BY_NUMBER = "SELECT title, qid, url, id, carried_fields, wiki FROM entities ORDER BY entity"
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def write_entities(wikis: Sequence[str], corpus: Corpus, writer: Writer) -> None:
+def write_entities(corpus: Corpus, writer: Writer) -> None:
+    """Write the table from keys to entities, and each entity as results show it."""
+
     def rows(query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
         for batch in corpus.batches(query):
             columns = batch.to_pydict()
             places = zip(columns["url"], columns.pop("wiki"), columns["title"], strict=True)
             columns["url"] = [
-                url or (title_url(wikis[wiki], title) if wiki >= 0 else None)
+                url or (title_url(corpus.wikis[wiki], title) if wiki >= 0 else None)
                 for url, wiki, title in places
             ]
             yield zip(*columns.values(), strict=True)
@@ -57,11 +61,18 @@ def write_entities(wikis: Sequence[str], corpus: Corpus, writer: Writer) -> None
         ),
     )
     with (
-        writer.growing_array("cards", np.uint8) as append_cards,
+        writer.growing_array("cards", np.uint8) as append_data,
         writer.growing_array("card_bounds", np.int64) as append_bounds,
     ):
         append_bounds(np.zeros(1))
-        for batch in rows("SELECT title, qid, url, id, wiki FROM entities ORDER BY entity"):
-            cards = [_encode(Entity(*row)) for row in batch]
-            start = append_cards(np.frombuffer(b"".join(cards), np.uint8))
-            append_bounds(start + bounds_of(cards)[1:])
+        for batch in rows(_BY_NUMBER):
+            encoded = [_encode(_entity(*row)) for row in batch]
+            start = append_data(np.frombuffer(b"".join(encoded), np.uint8))
+            append_bounds(start + bounds_of(encoded)[1:])
+
+
+def _entity(
+    title: str, qid: str | None, url: str | None, id: str | None, carried: bytes | None
+) -> Entity:
+    entity = Entity(title=title, qid=qid, url=url, id=id)
+    return replace(entity, **msgspec.msgpack.decode(carried)) if carried else entity

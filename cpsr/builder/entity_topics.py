@@ -14,10 +14,10 @@ _WORDS_AROUND_A_LINK = 40
 _BYTES_AN_ENTITY = 5 * TOPIC_SIZE
 
 
-def write_entity_topics(room: int, corpus: Corpus, writer: Writer) -> None:
-    """The sums are made for as many entities at a time as fit into `room` bytes."""
+def write_entity_topics(corpus: Corpus, writer: Writer) -> None:
+    """Write each entity's topic vector, summing as many at a time as fit into the memory."""
     profiles, vocabulary, word_topics = map(writer.read, ("profiles", "vocabulary", "word_topics"))
-    at_a_time = room // _BYTES_AN_ENTITY
+    at_a_time = corpus.memory.spare // 2 // _BYTES_AN_ENTITY
     with writer.growing_array("entity_topics", np.int8, (TOPIC_SIZE,)) as append:
         for first in range(0, len(profiles), at_a_time):
             own = profiles[first : first + at_a_time]
@@ -31,6 +31,11 @@ def write_entity_topics(room: int, corpus: Corpus, writer: Writer) -> None:
 
 @kernel
 def _add_chunk(chunk: Chunk, words: Array, word_topics: Array, first: int, totals: Array) -> None:
+    """Add the openings of a chunk's pages, and the words around its links, to their entities.
+
+    `words` [word] has the vocabulary row of each stem in the chunk. `totals` [entity, TOPIC_SIZE]
+    starts at the entity `first`, and entities outside it are skipped.
+    """
     bounds = chunk.stems.bounds
     scratch = np.empty(TOPIC_SIZE, np.int32)
     for i, row in enumerate(chunk.page_rows):

@@ -1,6 +1,6 @@
 """A type for every entity, spread by naive Bayes from those whose type is stated.
 
-The clues are the words of the title, and the words on either side of links to the entity.
+The features are the words of the title, and the words on either side of links to the entity.
 """
 
 from collections.abc import Iterator
@@ -13,83 +13,87 @@ from cpsr.text.labels import OTHER, TYPE_COUNT, UNKNOWN
 from cpsr.text.names import extend_key
 
 _BATCH_ENTITIES = 100_000
-_CLUE_SLOTS = 1 << 21
+_FEATURE_SLOTS = 1 << 21
 _FIRST_WORD, _LAST_WORD, _ONLY_WORD, _INNER_WORD, _QUALIFIER, _BEFORE, _AFTER, _LENGTH = range(8)
-# How many sightings a clue needs before it counts for half of what it seems to say.
+# How many sightings a feature needs before it counts for half of what it seems to say.
 _SMOOTHING = 3.0
-# Clues are far from independent, so their sum is scaled down.
+# Features are far from independent, so their sum is scaled down.
 _TEMPERATURE = 0.7
 _STATED_ODDS = 4.0
 
 
 def derive_types(corpus: Corpus, profiles: Array) -> Array:
-    """For each entity, the probability of each type, out of 255."""
+    """The probability of each type out of 255, as an array [entity, TYPE_COUNT]."""
     (stated,) = corpus.columns(f"SELECT coalesce(type, {UNKNOWN}) FROM entities ORDER BY entity")
     stated = np.where(profiles["lower_case_share"] > 127, OTHER, stated)
-    title_counts = np.zeros((_CLUE_SLOTS, TYPE_COUNT), np.int64)
+    title_counts = np.zeros((_FEATURE_SLOTS, TYPE_COUNT), np.int64)
     link_counts = np.zeros_like(title_counts)
-    for owners, clues in _title_clue_batches(profiles):
-        _count(owners, clues, stated, title_counts)
+    for owners, features in _title_feature_batches(profiles):
+        _count(owners, features, stated, title_counts)
     for chunk in corpus.chunks():
-        _count(*_link_clues(chunk), stated, link_counts)
+        _count(*_link_features(chunk), stated, link_counts)
 
     # Odds are integers, so that their sums do not depend on the order of the links.
     title_scores = np.zeros((len(profiles), TYPE_COUNT), np.int64)
     link_scores = np.zeros_like(title_scores)
     title_odds, link_odds = _log_odds(title_counts), _log_odds(link_counts)
-    for owners, clues in _title_clue_batches(profiles):
-        _add_odds(owners, clues, title_odds, title_scores)
+    for owners, features in _title_feature_batches(profiles):
+        _add_odds(owners, features, title_odds, title_scores)
     for chunk in corpus.chunks():
-        _add_odds(*_link_clues(chunk), link_odds, link_scores)
+        _add_odds(*_link_features(chunk), link_odds, link_scores)
     return _probabilities(profiles, stated, title_scores, link_scores)
 
 
-def _title_clue_batches(profiles: Array) -> Iterator[tuple[Array, Array]]:
+def _title_feature_batches(profiles: Array) -> Iterator[tuple[Array, Array]]:
     for start in range(0, len(profiles), _BATCH_ENTITIES):
-        yield _title_clues(profiles[start : start + _BATCH_ENTITIES], start)
+        yield _title_features(profiles[start : start + _BATCH_ENTITIES], start)
 
 
 @inline_kernel
-def _clue(role: int, stem: int) -> int:
-    return int(extend_key(np.uint64(role << 32), stem) % np.uint64(_CLUE_SLOTS))
+def _feature(role: int, stem: int) -> int:
+    """A stem in a role, such as the last word of a title, hashed to below _FEATURE_SLOTS."""
+    return int(extend_key(np.uint64(role << 32), stem) % np.uint64(_FEATURE_SLOTS))
 
 
 @kernel
-def _title_clues(profiles: Array, first_entity: int) -> tuple[Array, Array]:
-    owners, clues = [], []
+def _title_features(profiles: Array, first_entity: int) -> tuple[Array, Array]:
+    """The features of the titles in `profiles` [entity], as parallel entities and features."""
+    owners, features = [], []
     for i in range(len(profiles)):
         profile = profiles[i]
         words = profile.name_words
         owners.append(first_entity + i)
-        clues.append(_clue(_LENGTH, words))
+        features.append(_feature(_LENGTH, words))
         for place in range(words + profile.qualifier_words):
             role = _FIRST_WORD if place == 0 else _LAST_WORD if place == words - 1 else _INNER_WORD
             role = _QUALIFIER if place >= words else _ONLY_WORD if words == 1 else role
             owners.append(first_entity + i)
-            clues.append(_clue(role, profile.stems[place]))
-    return np.array(owners), np.array(clues)
+            features.append(_feature(role, profile.stems[place]))
+    return np.array(owners), np.array(features)
 
 
 @kernel
-def _link_clues(chunk: Chunk) -> tuple[Array, Array]:
-    clues = np.empty(2 * len(chunk.link_rows), np.int64)
+def _link_features(chunk: Chunk) -> tuple[Array, Array]:
+    """The words before and after each link, as parallel entities and features [2 * link]."""
+    features = np.empty(2 * len(chunk.link_rows), np.int64)
     stems, bounds = chunk.stems
     for i, row in enumerate(chunk.link_rows):
         before, after = chunk.first_words[i] - 1, chunk.end_words[i]
-        clues[2 * i] = _clue(_BEFORE, stems[before] if before >= bounds[row] else 0)
-        clues[2 * i + 1] = _clue(_AFTER, stems[after] if after < bounds[row + 1] else 0)
-    return chunk.link_entities.astype(np.int64).repeat(2), clues
+        features[2 * i] = _feature(_BEFORE, stems[before] if before >= bounds[row] else 0)
+        features[2 * i + 1] = _feature(_AFTER, stems[after] if after < bounds[row + 1] else 0)
+    return chunk.link_entities.astype(np.int64).repeat(2), features
 
 
 @kernel
-def _count(owners: Array, clues: Array, stated: Array, counts: Array) -> None:
+def _count(owners: Array, features: Array, stated: Array, counts: Array) -> None:
+    """Add to `counts` [feature, type] each feature whose entity has a type in `stated` [entity]."""
     for i, entity in enumerate(owners):
         if stated[entity] < TYPE_COUNT:
-            counts[clues[i], stated[entity]] += 1
+            counts[features[i], stated[entity]] += 1
 
 
 def _log_odds(counts: Array) -> Array:
-    """In thousandths: how much more often each clue comes with each type than clues do at large."""
+    """How much more often each feature comes with each type than others do, as 1000 times a log."""
     shares = (counts.sum(axis=0) + 1) / (counts.sum() + TYPE_COUNT)
     expected = (counts.sum(axis=1, keepdims=True) + _SMOOTHING) * shares
     odds: Array = np.rint(1000 * np.log((counts + _SMOOTHING * shares) / expected))
@@ -97,14 +101,16 @@ def _log_odds(counts: Array) -> Array:
 
 
 @kernel
-def _add_odds(owners: Array, clues: Array, odds: Array, scores: Array) -> None:
+def _add_odds(owners: Array, features: Array, odds: Array, scores: Array) -> None:
+    """Add each feature's log odds [feature, type] to its entity's `scores` [entity, type]."""
     for i, entity in enumerate(owners):
         for kind in range(TYPE_COUNT):
-            scores[entity, kind] += odds[clues[i], kind]
+            scores[entity, kind] += odds[features[i], kind]
 
 
 @kernel
 def _probabilities(profiles: Array, stated: Array, by_title: Array, by_links: Array) -> Array:
+    """Turn both sums of log odds [entity, type] into probabilities that add up to about 255."""
     types = np.empty((len(profiles), TYPE_COUNT), np.uint8)
     for entity in range(len(profiles)):
         links = max(profiles[entity].links, 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 DEFAULT_MEMORY = 4 * 10**9
 LEAST_MEMORY = 2 * 10**9
-# What any stage may hold, whatever the corpus: the libraries, and a few parcels or tables.
+# What any stage may hold, whatever the corpus: the libraries, and a few chunks or tables.
 _FIXED = 13 * 10**8
 _A_PARSER = 6 * 10**8
 _AN_ENTITY = 200
@@ -19,20 +19,22 @@ class Memory(NamedTuple):
 
     @property
     def parsers(self) -> int:
+        """How many processes may parse the sources at once."""
         return max(1, min(_cores(), (self.limit - _FIXED) // _A_PARSER))
 
     @property
     def spare(self) -> int:
+        """The bytes that are left for a stage's own arrays."""
         return self.limit - _FIXED
 
     def duckdb_settings(self, *, sorts: bool) -> dict[str, str]:
-        """A stage that holds arrays leaves DuckDB only enough to scan."""
+        """DuckDB's limits: half of the memory if the stage sorts, or else enough to scan."""
         size = self.limit // 2 if sorts else max(self.spare // 4, _A_SORTING_THREAD)
         threads = max(1, min(_cores(), size // _A_SORTING_THREAD))
         return {"memory_limit": f"{size}B", "threads": str(threads)}
 
     def require(self, entities: int) -> None:
-        """The arrays with a row for each entity cannot go to disk."""
+        """Raise MemoryError unless the arrays with a row for each entity fit into the limit."""
         needed = _FIXED + _AN_ENTITY * entities
         if self.limit < needed:
             raise MemoryError(f"it needs --memory {-(-needed // 10**8) / 10:g}GB or more")

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import duckdb
@@ -14,32 +15,22 @@ import xxhash
 from tqdm import tqdm
 
 from cpsr.builder.corpus import Corpus, delete_database
-from cpsr.builder.dictionary import write_names
-from cpsr.builder.entities import write_entities
-from cpsr.builder.entity_topics import write_entity_topics
-from cpsr.builder.entity_types import derive_types
-from cpsr.builder.extras import EXTRAS
-from cpsr.builder.hubs import write_hubs
-from cpsr.builder.in_links import write_in_links
 from cpsr.builder.memory import DEFAULT_MEMORY, LEAST_MEMORY, Memory
-from cpsr.builder.profiles import make_profiles
 from cpsr.builder.publish import publish
 from cpsr.builder.reading import stage_sources
 from cpsr.builder.source import Source
-from cpsr.builder.training_pages import write_training_pages
-from cpsr.builder.word_topics import learn_word_topics
 from cpsr.builder.workspace import Workspace, is_replaceable, workspace_for
 from cpsr.builder.writer import Writer
 from cpsr.errors import CpsrError
 from cpsr.kb.manifest import Manifest
+from cpsr.kb.tables import BuildStage, build_stages, optional_stages
 from cpsr.kb.titles import ENGLISH_WIKIPEDIA
 from cpsr.kernels.compiler import source_digest
-from cpsr.text.names import folding_table
-
-Stage = Callable[[], None]
 
 
 class Build(NamedTuple):
+    """The inputs and settings of one build."""
+
     sources: Sequence[Source]
     wikis: Sequence[str]  # the prefixes of their URLs, the main wiki's first
     workspace: Workspace
@@ -47,8 +38,8 @@ class Build(NamedTuple):
     progress: bool
 
     def corpus(self, *, sorts: bool) -> closing[Corpus]:
-        """A connection for each stage, so that none inherits another's memory."""
-        return closing(Corpus(self.workspace.scratch, self.memory.duckdb_settings(sorts=sorts)))
+        """Open the corpus anew, so that a stage does not inherit the memory of the one before."""
+        return closing(Corpus(self.workspace.scratch, self.wikis, self.memory, sorts=sorts))
 
 
 def build_kb(
@@ -89,44 +80,44 @@ def build_kb(
 
 
 def check_options(out: Path, memory: int, without: Collection[str]) -> None:
+    """Raise CpsrError for options that `build_kb` would refuse, before any long work."""
     if not is_replaceable(out):
         raise CpsrError(f"{out} exists and is not a KB; choose a new or an empty folder")
     if memory < LEAST_MEMORY:
         raise CpsrError(f"a build needs --memory {LEAST_MEMORY / 1e9:g}GB or more")
-    if unknown := set(without) - set(EXTRAS):
-        raise CpsrError(f"cannot leave out {min(unknown)!r}; choose from {', '.join(EXTRAS)}")
+    if unknown := set(without) - set(optional := optional_stages()):
+        raise CpsrError(f"cannot leave out {min(unknown)!r}; choose from {', '.join(optional)}")
 
 
-def _stages(build: Build, writer: Writer, without: Collection[str]) -> dict[str, Stage]:
-    def stage(write: Callable[[Corpus, Writer], None], *, sorts: bool) -> Stage:
-        def run() -> None:
-            with build.corpus(sorts=sorts) as corpus:
-                build.memory.require(corpus.count("entities"))
-                write(corpus, writer)
-
-        return run
-
+def _stages(
+    build: Build, writer: Writer, without: Collection[str]
+) -> dict[str, Callable[[], None]]:
+    """Two stages turn the sources into a corpus, and those of the registry write the tables."""
     return {
         "reading": partial(_read, build),
         "links": partial(_resolve, build),
-        "names": stage(write_names, sorts=True),
-        "entities": stage(partial(write_entities, build.wikis), sorts=True),
-        "in-links": stage(write_in_links, sorts=True),
-        "hubs": stage(write_hubs, sorts=True),
-        "training pages": stage(write_training_pages, sorts=True),
-        "profiles": stage(_write_profiles, sorts=False),
-        "topics": stage(partial(write_entity_topics, build.memory.spare // 2), sorts=False),
-        **{name: stage(each, sorts=True) for name, each in EXTRAS.items() if name not in without},
+        **{
+            stage.name: partial(_write_tables, stage, build, writer)
+            for stage in build_stages()
+            if stage.name not in without
+        },
     }
 
 
+def _write_tables(stage: BuildStage, build: Build, writer: Writer) -> None:
+    with build.corpus(sorts=stage.sorts) as corpus:
+        build.memory.require(corpus.count("entities"))
+        resolve_name(stage.function)(corpus, writer)
+
+
 def _read(build: Build) -> None:
-    parcels = stage_sources(
+    chunks = stage_sources(
         build.sources, build.wikis, build.workspace.scratch, build.memory.parsers
     )
     pages = 0
-    with tqdm(unit=" pages", unit_scale=True, disable=not build.progress) as bar:
-        for staged in parcels:
+    # With `disable=None`, the bar is drawn only on a terminal, and never into a log.
+    with tqdm(unit=" pages", unit_scale=True, disable=None if build.progress else True) as bar:
+        for staged in chunks:
             bar.update(staged.pages)
             pages += staged.pages
     if not pages:
@@ -139,18 +130,8 @@ def _resolve(build: Build) -> None:
         corpus.resolve()
 
 
-def _write_profiles(corpus: Corpus, writer: Writer) -> None:
-    words = learn_word_topics(corpus)
-    writer.array("vocabulary", words.vocabulary)
-    writer.array("word_weights", words.weights)
-    writer.array("word_topics", words.vectors)
-    profiles = make_profiles(corpus, folding_table(), words, writer)
-    profiles["types"] = derive_types(corpus, profiles)
-    writer.array("profiles", profiles)
-
-
 def _digest(sources: Sequence[Source], settings: Sequence[str]) -> str | None:
-    """Of all that the stages depend on; None if some pages come from no file."""
+    """A digest of all that the stages depend on; None if some pages come from no file."""
     if not all(source.files for source in sources):
         return None
     files = [
@@ -158,7 +139,8 @@ def _digest(sources: Sequence[Source], settings: Sequence[str]) -> str | None:
         for source in sources
         for file in source.files
     ]
-    code = version("cpsr-linker"), source_digest(__name__)
+    modules = [__name__, *(resolve_name(stage.function).__module__ for stage in build_stages())]
+    code = version("cpsr-linker"), list(map(source_digest, modules))
     return xxhash.xxh3_128_hexdigest(ascii([files, settings, code]).encode())
 
 

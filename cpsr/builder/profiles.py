@@ -3,19 +3,32 @@
 import numpy as np
 
 from cpsr.builder.corpus import Corpus
-from cpsr.builder.word_topics import WordTopics
+from cpsr.builder.entity_types import derive_types
+from cpsr.builder.word_topics import WordTopics, learn_word_topics
 from cpsr.builder.writer import Writer
 from cpsr.kb.profiles import describe_titles
 from cpsr.kb.records import BUCKET_SIZE, PROFILE
 from cpsr.kb.title_index import add_to_bucket
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import bounds_from_sizes
+from cpsr.text.names import folding_table
 from cpsr.text.ngrams import BANDS
 
 _COPIED = ("in_links", "links", "has_page", "lower_case_share")
 
 
-def make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Writer) -> Array:
+def write_profiles(corpus: Corpus, writer: Writer) -> None:
+    """Write the vocabulary with its topic vectors, and then the profiles and the title arrays."""
+    words = learn_word_topics(corpus)
+    writer.array("vocabulary", words.vocabulary)
+    writer.array("word_weights", words.weights)
+    writer.array("word_topics", words.vectors)
+    profiles = _make_profiles(corpus, folding_table(), words, writer)
+    profiles["types"] = derive_types(corpus, profiles)
+    writer.array("profiles", profiles)
+
+
+def _make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Writer) -> Array:
     """Write the title arrays, and return the profiles, which still lack their types."""
     profiles = np.zeros(corpus.count("entities"), PROFILE)
     buckets = np.zeros((2 * len(profiles) * BANDS // BUCKET_SIZE, BUCKET_SIZE), np.uint32)
@@ -38,6 +51,10 @@ def make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Wri
 
 @kernel
 def _fill_buckets(buckets: Array, bands: Array, first_entity: int) -> None:
+    """Index entities from `first_entity` on under their bands [entity, BANDS].
+
+    Entities must come in ascending order, so that a full bucket holds the most linked.
+    """
     for i in range(len(bands)):
         for band in bands[i]:
             add_to_bucket(buckets, band, first_entity + i)

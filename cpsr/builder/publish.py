@@ -3,16 +3,15 @@
 import shutil
 from pathlib import Path
 
-import msgspec
-
 from cpsr.builder.disk import sync, sync_tree
 from cpsr.builder.workspace import DATA_PATTERN, Workspace
-from cpsr.kb.manifest import MANIFEST_FILE, Manifest
+from cpsr.kb.manifest import MANIFEST_FILE, Manifest, encode_manifest
 
 
 def publish(workspace: Workspace, manifest: Manifest, out: Path) -> None:
+    """Move the finished KB from the workspace to `out`. Renaming the manifest makes it current."""
     built = workspace.kb
-    (built / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    (built / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
     sync_tree(built)
     workspace.forget()
     if not out.exists():
@@ -22,7 +21,11 @@ def publish(workspace: Workspace, manifest: Manifest, out: Path) -> None:
     for name in (manifest.folder, MANIFEST_FILE):
         (built / name).replace(out / name)
         sync(out)
-    # Workers that have the old files open keep reading them.
+    remove_old_data(out, manifest)
+
+
+def remove_old_data(out: Path, manifest: Manifest) -> None:
+    """Delete the data folders that `manifest` does not name. Open files stay readable."""
     for data in out.glob(DATA_PATTERN):
         if data.name != manifest.folder:
             shutil.rmtree(data)

@@ -1,4 +1,4 @@
-"""Parsing and staging the sources' parcels, on all cores."""
+"""Parsing and staging the sources' chunks, on all cores."""
 
 import gc
 import multiprocessing
@@ -13,21 +13,24 @@ from itertools import chain, islice
 from pathlib import Path
 
 from cpsr.builder.source import Source
-from cpsr.builder.staging import Origin, Staged, stage_parcel, staged_counts
+from cpsr.builder.staging import ChunkCounts, ChunkOrigin, stage_chunk, staged_counts
 
-Job = Callable[[], Staged]
+Job = Callable[[], ChunkCounts]
 
-# Starting processes takes longer than parsing this many parcels.
-_FEW_PARCELS = 2
+# Starting processes takes longer than parsing this many chunks.
+_FEW_CHUNKS = 2
 
 
 def stage_sources(
     sources: Sequence[Source], wikis: Sequence[str], scratch: Path, parsers: int
-) -> Iterator[Staged]:
-    """Each parcel's counts, in order. One that an interrupted build staged is not parsed again."""
+) -> Iterator[ChunkCounts]:
+    """Parse and stage every chunk of the sources, and yield their counts in order.
+
+    A chunk that an interrupted build has staged is not parsed again.
+    """
     jobs = _jobs(sources, wikis, scratch)
-    first = list(islice(jobs, _FEW_PARCELS + 1))
-    if len(first) <= _FEW_PARCELS or parsers == 1:
+    first = list(islice(jobs, _FEW_CHUNKS + 1))
+    if len(first) <= _FEW_CHUNKS or parsers == 1:
         return (job() for job in chain(first, jobs))
     return _run_in_pool(chain(first, jobs), parsers)
 
@@ -35,22 +38,22 @@ def stage_sources(
 def _jobs(sources: Sequence[Source], wikis: Sequence[str], scratch: Path) -> Iterator[Job]:
     chunk = 0
     for number, source in enumerate(sources):
-        origin = Origin(wikis.index(source.wiki or wikis[0]), is_whole=source.wiki is not None)
+        origin = ChunkOrigin(wikis.index(source.wiki or wikis[0]), is_whole=source.wiki is not None)
         (own_scratch := scratch / f"source-{number}").mkdir(exist_ok=True)
-        for parcel in source.parcels(own_scratch):
+        for task in source.tasks(own_scratch):
             staged = staged_counts(scratch, chunk)
             yield (
-                partial(Staged, *staged)
+                partial(ChunkCounts, *staged)
                 if staged
-                else partial(stage_parcel, parcel, origin, scratch, chunk)
+                else partial(stage_chunk, task, origin, scratch, chunk)
             )
             chunk += 1
 
 
-def _run_in_pool(jobs: Iterator[Job], parsers: int) -> Iterator[Staged]:
+def _run_in_pool(jobs: Iterator[Job], parsers: int) -> Iterator[ChunkCounts]:
     # Not forked: this process has threads.
     pool = ProcessPoolExecutor(parsers, multiprocessing.get_context("spawn"), _start_parser)
-    running: deque[Future[Staged]] = deque()
+    running: deque[Future[ChunkCounts]] = deque()
     try:
         for job in jobs:
             running.append(pool.submit(job))
@@ -69,6 +72,6 @@ def _start_parser() -> None:
             parent.join()
             os._exit(1)
 
-    gc.set_threshold(1_000_000)  # a parcel makes many objects, and no cycles
+    gc.set_threshold(1_000_000)  # a chunk makes many objects, and no cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -4,8 +4,6 @@
 
 CREATE MACRO clean(title) AS nfc_normalize(trim(title));
 
-CREATE MACRO bare(title) AS regexp_replace(title, ' \([^()]*\)$', '');
-
 -- The reader of a whole wiki knows its namespaces. For loose pages, these are assumed.
 CREATE MACRO is_article(title) AS title <> '' AND NOT regexp_matches(
     title,
@@ -40,6 +38,7 @@ SELECT
     min(nullif(trim(qid), '')) AS qid,
     min(nullif(trim(url), '')) AS url,
     max(views) AS views,
+    min(carried_fields) AS carried_fields,
     -- A type from `types` wins over one from the text.
     min(type + 8 * (len(types) = 0)::INT + 16 * (type = getvariable('unknown_type'))::INT) % 8 AS type
 FROM page_rows
@@ -164,6 +163,7 @@ SELECT
     CASE WHEN wiki < 0 THEN name END AS id,
     subjects.qid,
     url,
+    carried_fields,
     type,
     coalesce(in_links, 0) AS in_links,
     coalesce(links, 0)::BIGINT AS links,

@@ -1,4 +1,4 @@
-"""What a reader gives the build: pages, in parcels that any process can parse."""
+"""What a reader gives the build: pages, in chunks that any process can parse."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -8,17 +8,21 @@ from msgspec import Meta, Struct
 
 Title = Annotated[str, Meta(pattern=r"\S", max_length=1000)]
 
-# About how much of a file goes into one parcel.
-PARCEL_BYTES = 8 << 20
+# About how much of a file goes into one chunk.
+CHUNK_BYTES = 8 << 20
 
 
 class Link(Struct, gc=False):
+    """A link in a page's text: a span of code points, end exclusive, and the title it leads to."""
+
     start: int
     end: int
     target: str
 
 
 class Page(Struct, gc=False):
+    """A page or a redirect, with the fields of the pages format in docs/sources.md."""
+
     title: Title
     text: str = ""
     links: list[Link] = []
@@ -44,19 +48,25 @@ class OwnEntity(Page, kw_only=True):
     related: list[str] = []  # ids of others, or titles or QIDs from another source
 
 
-class Parsed(NamedTuple):
+class ParsedChunk(NamedTuple):
+    """The pages that one parse task gave."""
+
     pages: Sequence[Page]
     skipped: int = 0  # pages that could not be parsed
 
 
 # It is sent to another process, so it is a `partial` of a module's function.
-Parcel = Callable[[], Parsed]
+ParseTask = Callable[[], ParsedChunk]
 
 
 class Source(NamedTuple):
-    """Files that are read together. `parcels` is given a scratch folder that outlives them."""
+    """Files that are read together.
+
+    `tasks` yields a parse task for each chunk of them. It is given a scratch folder, which stays
+    until the tasks have run.
+    """
 
     files: Sequence[Path]
-    parcels: Callable[[Path], Iterable[Parcel]]
+    tasks: Callable[[Path], Iterable[ParseTask]]
     # A whole wiki names the prefix of its URLs. A link there to a missing page is no entity.
     wiki: str | None = None

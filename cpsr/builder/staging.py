@@ -1,4 +1,4 @@
-"""A parcel of pages as Parquet files, with its text also turned into name keys and word stems."""
+"""A chunk of pages as Parquet files, with its text also turned into name keys and word stems."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import xxhash
 
 from cpsr.builder.disk import sync, write_whole
-from cpsr.builder.source import OwnEntity, Page, Parcel
+from cpsr.builder.source import OwnEntity, Page, ParseTask
+from cpsr.kb.entity_fields import carried_fields
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.type_cues import stated_type
 from cpsr.kernels.compiler import Array, kernel
@@ -36,18 +37,23 @@ _PAGE_FIELDS = {
 }
 
 
-class Origin(NamedTuple):
+class ChunkOrigin(NamedTuple):
+    """The wiki that a chunk's pages belong to, and whether its source holds that whole wiki."""
+
     wiki: int  # 0 is the main one
     is_whole: bool
 
 
-class Staged(NamedTuple):
+class ChunkCounts(NamedTuple):
+    """How many pages a chunk gave, and how many more could not be parsed."""
+
     pages: int
     skipped: int
 
 
-def stage_parcel(parcel: Parcel, origin: Origin, scratch: Path, chunk: int) -> Staged:
-    pages, skipped = parcel()
+def stage_chunk(task: ParseTask, origin: ChunkOrigin, scratch: Path, chunk: int) -> ChunkCounts:
+    """Run a parse task, and write its pages, links, texts and words as the chunk's files."""
+    pages, skipped = task()
     folding = folding_table()
     texts = [page.text for page in pages]
     characters = code_points(texts)
@@ -65,19 +71,20 @@ def stage_parcel(parcel: Parcel, origin: Origin, scratch: Path, chunk: int) -> S
         sync(path)
     np.savez(scratch / f"words-{chunk}.npz", *words.stems)
     sync(scratch / f"words-{chunk}.npz")
-    staged = Staged(len(pages), skipped)
+    staged = ChunkCounts(len(pages), skipped)
     write_whole(scratch / f"counts-{chunk}.json", msgspec.json.encode(staged))
     return staged
 
 
 def staged_file(scratch: Path, name: str, chunk: int) -> Path:
+    """The Parquet file of a chunk's `pages`, `links` or `texts`."""
     return scratch / f"{name}-{chunk}.parquet"
 
 
-def staged_counts(scratch: Path, chunk: int) -> Staged | None:
-    """They are written last, so a chunk that has them is whole."""
+def staged_counts(scratch: Path, chunk: int) -> ChunkCounts | None:
+    """A chunk's counts; None unless it is wholly staged, since they are written last."""
     path = scratch / f"counts-{chunk}.json"
-    return msgspec.json.decode(path.read_bytes(), type=Staged) if path.exists() else None
+    return msgspec.json.decode(path.read_bytes(), type=ChunkCounts) if path.exists() else None
 
 
 def staged_words(scratch: Path, chunk: int) -> Ragged:
@@ -86,7 +93,7 @@ def staged_words(scratch: Path, chunk: int) -> Ragged:
         return Ragged(*arrays.values())
 
 
-def _page_columns(pages: Sequence[Page], origin: Origin) -> dict[str, Any]:
+def _page_columns(pages: Sequence[Page], origin: ChunkOrigin) -> dict[str, Any]:
     own = [page if isinstance(page, OwnEntity) else None for page in pages]
     hashes = [xxhash.xxh3_64_intdigest(page.title.encode()) for page in pages]
     # A link's target is looked up in the main wiki, so only its pages can train.
@@ -95,8 +102,12 @@ def _page_columns(pages: Sequence[Page], origin: Origin) -> dict[str, Any]:
         msgspec.msgpack.encode(page) if page.links and order >= first_hash else None
         for page, order in zip(pages, hashes, strict=True)
     ]
+    carried = [
+        msgspec.msgpack.encode(each) if each else None for each in map(carried_fields, pages)
+    ]
     return {
         **{name: pa.array(map(attrgetter(name), pages), to) for name, to in _PAGE_FIELDS.items()},
+        "carried_fields": pa.array(carried, pa.binary()),
         "id": pa.array([each and each.id for each in own], pa.string()),
         "related": pa.array([each and each.related for each in own], _WORDS),
         "wiki": np.full(len(pages), origin.wiki, np.int16),
@@ -136,6 +147,10 @@ def _link_columns(
 
 @kernel
 def _word_spans(words: Words, rows: Array, starts: Array, ends: Array) -> tuple[Array, Array]:
+    """Each link's first word and the word past its last, from parallel arrays [link].
+
+    `rows` has each link's page. Offsets and words both count over the whole chunk.
+    """
     firsts, lasts = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         firsts[i], lasts[i] = word_span(words, rows[i], starts[i], ends[i])

@@ -12,6 +12,7 @@ from cpsr.formats.gold import GoldMention
 
 
 def write_training_pages(corpus: Corpus, writer: Writer) -> None:
+    """Write the pages that `resolve.sql` has set aside, as gold documents."""
     writer.table("training_pages", _records(corpus))
 
 

@@ -11,6 +11,7 @@ from cpsr.builder.corpus import Corpus
 from cpsr.kb.records import TOPIC_SIZE, WORD
 from cpsr.kb.topics import UNIT, slot_of, word_rows
 from cpsr.kernels.compiler import Array, kernel, prefetch
+from cpsr.kernels.hash_table import table_size
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes
 from cpsr.text.names import scramble
 
@@ -21,12 +22,15 @@ _ITERATIONS = 4
 
 
 class WordTopics(NamedTuple):
+    """The vocabulary, a WORD table from stems to rows, with each row's weight and vector."""
+
     vocabulary: Array
     weights: Array  # by row: inverse document frequency, out of 255
     vectors: Array  # by row: int8, as long as the weight says
 
 
 def learn_word_topics(corpus: Corpus) -> WordTopics:
+    """Choose the vocabulary, and find its vectors by a few rounds of subspace iteration."""
     openings = _openings(corpus)
     vocabulary, rarities = _vocabulary(openings)
     pages = Ragged(word_rows(vocabulary, openings.values), openings.bounds)
@@ -56,6 +60,7 @@ def _openings(corpus: Corpus) -> Ragged:
 
 @kernel
 def _opening_pairs(stems: Ragged, rows: Array, pages: Array) -> Array:
+    """`page << 32 | stem` for each opening word. `rows` and `pages` are parallel [page]."""
     pairs = np.empty(len(rows) * OPENING_WORDS, np.uint64)
     count = 0
     for i, row in enumerate(rows):
@@ -72,13 +77,14 @@ def _vocabulary(openings: Ragged) -> tuple[Array, Array]:
     kept = kept[counts[kept] > 1]
     pages = len(openings.bounds)
     weights = np.clip(np.rint(255 * np.log(pages / counts[kept]) / np.log(pages + 1)), 1, 255)
-    vocabulary = np.zeros(2 << len(kept).bit_length(), WORD)
+    vocabulary = np.zeros(table_size(len(kept) + 1), WORD)
     _fill(vocabulary, stems[kept])
     return vocabulary, np.append(0, weights).astype(np.uint8)
 
 
 @kernel
 def _fill(vocabulary: Array, stems: Array) -> None:
+    """Give `stems` [word] the rows from 1 on, in a WORD table that must keep a slot empty."""
     for i, stem in enumerate(stems):
         word = vocabulary[slot_of(vocabulary, stem)]
         word.stem, word.row = stem, i + 1
@@ -86,6 +92,7 @@ def _fill(vocabulary: Array, stems: Array) -> None:
 
 @kernel
 def _seeded_noise(rows: int, columns: int) -> Array:
+    """An array [rows, columns] of numbers from -1 to 1, the same on every machine."""
     noise = np.empty(rows * columns, np.float32)
     for i in range(len(noise)):
         noise[i] = scramble(np.uint64(i + 1)) / 2.0**63 - 1
@@ -94,7 +101,11 @@ def _seeded_noise(rows: int, columns: int) -> Array:
 
 @kernel
 def _multiply_by_gram_matrix(pages: Ragged, weights: Array, basis: Array) -> Array:
-    """AᵀA · basis, where A has a row of word weights for each page, scaled to length 1."""
+    """AᵀA · basis, where A has a row of word weights for each page, scaled to length 1.
+
+    `pages` lists each page's words, `weights` is [word], and `basis` and the product are [word,
+    axis].
+    """
     product = np.zeros_like(basis)
     topic = np.empty(basis.shape[1], np.float32)
     for page in range(len(pages.bounds) - 1):
@@ -116,7 +127,10 @@ def _multiply_by_gram_matrix(pages: Ragged, weights: Array, basis: Array) -> Arr
 
 @kernel
 def _orthonormalise(rows: Array) -> Array:
-    """Gram-Schmidt, in place. A row with nothing left, as in a tiny corpus, is zeroed."""
+    """Make `rows` [axis, word] orthonormal by Gram-Schmidt, in place, and return them.
+
+    A row with nothing left, as in a tiny corpus, is zeroed.
+    """
     for i in range(len(rows)):
         before = np.sqrt(_dot(rows[i], rows[i]))
         for j in range(i):
@@ -128,6 +142,7 @@ def _orthonormalise(rows: Array) -> Array:
 
 @kernel
 def _dot(first: Array, second: Array) -> float:
+    """The dot product of two vectors of one length, summed in order so that all CPUs agree."""
     total = 0.0
     for i in range(len(first)):
         total += first[i] * second[i]
@@ -136,6 +151,7 @@ def _dot(first: Array, second: Array) -> float:
 
 @kernel
 def _scaled(vectors: Array, lengths: Array) -> Array:
+    """`vectors` [word, axis] as int8, each scaled to its length in `lengths` [word], up to 127."""
     scaled = np.zeros(vectors.shape, np.int8)
     for i, vector in enumerate(vectors):
         scale = lengths[i] / max(np.sqrt(_dot(vector, vector)), 1e-20)

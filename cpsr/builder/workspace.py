@@ -25,7 +25,10 @@ class _Progress(Struct):
 
 
 class Workspace:
-    """`kb` becomes the KB folder, and `scratch` is thrown away."""
+    """A build's hidden folder: `kb` becomes the KB folder, and `scratch` is thrown away.
+
+    Earlier work is kept only if it was done on the same `inputs`.
+    """
 
     def __init__(self, folder: Path, inputs: str | None) -> None:
         self.folder, self.kb, self.scratch = folder, folder / "kb", folder / "scratch"
@@ -44,16 +47,20 @@ class Workspace:
 
     @property
     def can_resume(self) -> bool:
+        """Whether a later run on the same inputs could go on from here."""
         return self._progress.inputs is not None and self._record.exists()
 
     def has_finished(self, stage: str) -> bool:
+        """Whether this run, or an earlier one on the same inputs, has finished a stage."""
         return stage in self._progress.stages
 
     def finish(self, stage: str) -> None:
+        """Record that a stage is done, once its files are on the disk."""
         self._progress.stages.append(stage)
         self._save()
 
     def forget(self) -> None:
+        """Drop the record of finished stages, so that the next run starts afresh."""
         self._record.unlink(missing_ok=True)
 
     def _save(self) -> None:
@@ -73,7 +80,7 @@ def workspace_for(out: Path, inputs: str | None) -> Iterator[Workspace]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise CpsrError(f"another build is writing {out}") from None
+            raise CpsrError(f"another build or upgrade is writing {out}") from None
         workspace = Workspace(folder, inputs)
         try:
             yield workspace
@@ -83,6 +90,7 @@ def workspace_for(out: Path, inputs: str | None) -> Iterator[Workspace]:
 
 
 def is_replaceable(out: Path) -> bool:
+    """Whether a build may write to `out`: it is new, empty or a KB."""
     if not out.is_dir():
         return not out.exists()
     data = set(out.glob(DATA_PATTERN))

@@ -14,32 +14,45 @@ from msgspec import Struct
 from numpy.lib import format as npy
 from rocksdict import Rdict, SstFileWriter
 
-from cpsr.kb.manifest import FORMAT_VERSION, TABLES, VERSIONS, Counts, File, Manifest, Table
+from cpsr.kb.manifest import (
+    FORMAT_VERSION,
+    Counts,
+    FileInfo,
+    Manifest,
+    TableInfo,
+    content_id_of,
+    with_checksum,
+)
 from cpsr.kb.rocks import ROCKS_FOLDER, table_options
+from cpsr.kb.tables import TABLES, Loading
 from cpsr.kernels.compiler import Array
 
 _NOT_DATA = ("LOG", "LOCK", "rocksdict-config.json")
 
 
 class Append(Protocol):
+    """The function that `Writer.growing_array` gives."""
+
     def __call__(self, rows: Array) -> int:
         """Add rows to an array; return the position of the first."""
 
 
 class _Written(Struct):
     rows: int
-    # RocksDB stamps its files with random ids, so tables are hashed by their records.
-    digest: str
+    digest: str  # of the records
 
 
 class Writer:
-    """It keeps nothing in memory, so a build that resumes can go on with a new one."""
+    """Writes the tables of `cpsr.kb.tables` into a data folder.
+
+    All its state is on disk, so a build that resumes can go on with a new writer.
+    """
 
     def __init__(self, folder: Path, scratch: Path) -> None:
         self._folder, self._scratch = folder, scratch
 
     def table(self, name: str, records: Iterable[tuple[bytes, bytes]]) -> None:
-        """Write a table from records in ascending key order."""
+        """Write a RocksDB table from records in ascending key order."""
         path = self._scratch / f"{name}.sst"
         file, digest, count = SstFileWriter(table_options(name)), xxhash.xxh3_128(), 0
         with _as_os_error():
@@ -54,6 +67,7 @@ class Writer:
         path.with_suffix(".json").write_bytes(msgspec.json.encode(written))
 
     def array(self, name: str, rows: Array) -> None:
+        """Write a whole array."""
         with self.growing_array(name, rows.dtype, rows.shape[1:]) as append:
             append(rows)
 
@@ -64,7 +78,9 @@ class Writer:
         """Write an array in pieces. NumPy pads the header, so its length can go in last."""
         header = npy.header_data_from_array_1_0(np.empty((0, *row_shape), dtype))
         count = 0
-        with (self._folder / f"{name}.npy").open("wb") as file:
+        path = self._folder / TABLES[name].file
+        path.unlink(missing_ok=True)  # it may be a hard link to a file of the KB in use
+        with path.open("wb") as file:
 
             def append(rows: Array) -> int:
                 nonlocal count
@@ -77,35 +93,50 @@ class Writer:
             file.seek(0)
             npy.write_array_header_1_0(file, {**header, "shape": (count, *row_shape)})
 
+    def keep_array(self, file: Path) -> None:
+        """Take over an array's file from another KB, with no copy if the file system allows."""
+        try:
+            (self._folder / file.name).hardlink_to(file)
+        except OSError:
+            shutil.copyfile(file, self._folder / file.name)
+
     def read(self, name: str) -> Array:
         """An array that an earlier stage wrote."""
-        return np.asarray(np.load(self._folder / f"{name}.npy", mmap_mode="r"))
+        return np.asarray(np.load(self._folder / TABLES[name].file, mmap_mode="r"))
 
     def rows(self, name: str) -> int:
-        return self._written(name).rows if name in TABLES else len(self.read(name))
+        """How many records or rows a written table has."""
+        is_rocks = TABLES[name].load is Loading.ROCKSDB
+        return self._written(name).rows if is_rocks else len(self.read(name))
 
     def finish(self, counts: Counts) -> Manifest:
+        """Gather the RocksDB tables into one database, and return the folder's manifest."""
+        # An optional table may have been left out.
+        in_rocks = [name for name in TABLES if (self._scratch / f"{name}.json").exists()]
         with _as_os_error():
-            self._gather_tables()
+            self._gather_tables(in_rocks)
         files = {
             path.relative_to(self._folder).as_posix(): _describe(path)
             for path in sorted(self._folder.rglob("*"))
             if path.is_file()
         }
-        arrays = {name[:-4]: file.xxh3 for name, file in files.items() if name.endswith(".npy")}
-        digests = [*(self._written(name).digest for name in TABLES), *arrays.values()]
-        content_id = xxhash.xxh3_64_hexdigest("".join(digests).encode())
-        tables = {n: Table(VERSIONS.get(n, 1), self.rows(n)) for n in [*TABLES, *arrays]}
-        return Manifest(FORMAT_VERSION, content_id, counts, tables, self._folder.name, files)
+        content_id = content_id_of((self._written(name).digest for name in in_rocks), files)
+        tables = {
+            name: TableInfo(table.version, self.rows(name))
+            for name, table in TABLES.items()
+            if table.required or name in in_rocks or table.file in files
+        }
+        folder = self._folder.name
+        return with_checksum(Manifest(FORMAT_VERSION, content_id, counts, tables, folder, files))
 
     def _written(self, table: str) -> _Written:
         return msgspec.json.decode((self._scratch / f"{table}.json").read_bytes(), type=_Written)
 
-    def _gather_tables(self) -> None:
+    def _gather_tables(self, names: Iterable[str]) -> None:
         folder = self._folder / ROCKS_FOLDER
         shutil.rmtree(folder, ignore_errors=True)
         database = Rdict(str(folder), table_options("default"))
-        for name in TABLES:
+        for name in names:
             family = database.create_column_family(name, table_options(name))
             if self.rows(name):  # copied, so that the stage's file is still there for a rerun
                 family.ingest_external_file([str(self._scratch / f"{name}.sst")])
@@ -115,11 +146,11 @@ class Writer:
             (folder / name).unlink(missing_ok=True)
 
 
-def _describe(path: Path) -> File:
+def _describe(path: Path) -> FileInfo:
     """Read in pieces: a mapping would count as the build's memory."""
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, xxhash.xxh3_64)
-    return File(path.stat().st_size, digest.hexdigest())
+    return FileInfo(path.stat().st_size, digest.hexdigest())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`cpsr kb build`, `verify`, `info` and `lookup`."""
+"""`cpsr kb build`, `upgrade`, `verify`, `info` and `lookup`."""
 
 import re
 import sys
@@ -11,15 +11,17 @@ from typer import Argument, BadParameter, Option, Typer
 from cpsr.batch import Batch, prepare
 from cpsr.builder.memory import DEFAULT_MEMORY
 from cpsr.builder.sources.download import WIKIMEDIA, download_wiki
+from cpsr.builder.upgrade import upgrade_kb
 from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.cli import options
 from cpsr.cli.tables import print_table
 from cpsr.documents import Document, Mention
 from cpsr.errors import CpsrError
-from cpsr.kb.manifest import Manifest, map_files, read_manifest, verify
+from cpsr.kb.manifest import Manifest, read_manifest
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import MAX_CANDIDATES
+from cpsr.kb.verify import verify_kb
 from cpsr.stats import LinkingStats
 
 app = Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
@@ -86,12 +88,23 @@ def build(
     _print_summary(manifest)
 
 
-@app.command("verify")
-def verify_files(kb: options.KB) -> None:
-    """Check every file of a KB against its manifest."""
-    manifest = read_manifest(kb)
-    verify(kb, manifest, map_files(kb, manifest))
-    print(f"all {len(manifest.files)} files match the manifest; content id {manifest.content_id}")
+@app.command()
+def upgrade(kb: options.KB) -> None:
+    """Bring a KB of an earlier release up to date. It needs no sources, and happens in one step."""
+    if tables := upgrade_kb(kb):
+        print(f"upgraded {', '.join(tables)}; content id {read_manifest(kb).content_id}")
+    else:
+        print(f"the KB at {kb} is up to date")
+
+
+@app.command()
+def verify(kb: options.KB) -> None:
+    """Check a KB's files against its manifest, and its tables against what linking assumes."""
+    manifest = verify_kb(kb)
+    print(
+        f"all {len(manifest.files)} files match the manifest, and the tables are sound;"
+        f" content id {manifest.content_id}"
+    )
 
 
 @app.command()

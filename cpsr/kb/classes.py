@@ -10,6 +10,6 @@ from cpsr.text.names import normalise
 
 
 def class_keys(types: Sequence[str], folding: Array) -> Array:
-    """`Infobox film` and `Film` have one key, and an empty name has 0."""
+    """The key of each class name. `Infobox film` and `Film` have one key, and no name has 0."""
     names = [name.strip().lower().removeprefix("infobox") for name in types]
     return normalise(code_points(names), folding).keys.astype(np.uint32)

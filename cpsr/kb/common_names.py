@@ -7,6 +7,7 @@ import numpy as np
 
 from cpsr.kb.records import SENSE, Arrays
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.hash_table import find_slot, masked_slot
 from cpsr.kernels.ragged import Ragged
 
 _AHEAD = 8
@@ -15,26 +16,21 @@ _SENSES_A_CACHE_LINE = 3
 
 @inline_kernel
 def slot_of_name(table: Array, key: np.uint64) -> int:
-    """The slot that holds a key, or else an empty one, whose `senses` is 0."""
-    slot = _first_slot(table, key)
-    while table[slot].key != key and table[slot].senses:
-        slot = (slot + 1) & (len(table) - 1)
-    return slot
-
-
-@inline_kernel
-def _first_slot(table: Array, key: np.uint64) -> int:
-    return int(np.int64(key) & (len(table) - 1))
+    """The slot of the COMMON_NAME table that holds a key, or else an empty one, with no senses."""
+    return find_slot(table["key"], table["senses"], key, masked_slot(table, key))
 
 
 @kernel
-def find_common(kb: Arrays, keys: Array) -> tuple[Array, Array]:
-    """Each key's row of `common_names`, and the keys that have none."""
-    table = kb.common_names
+def find_common(table: Array, keys: Array) -> tuple[Array, Array]:
+    """Look up `keys` [name] in the COMMON_NAME table.
+
+    Returns each key's row [name], which has no senses if the name is not common, and the keys of
+    those other names, in their order.
+    """
     found, rare = np.empty(len(keys), table.dtype), np.empty(len(keys), np.uint64)
     count = 0
     for i, key in enumerate(keys):
-        prefetch(table, _first_slot(table, keys[min(i + _AHEAD, len(keys) - 1)]))
+        prefetch(table, masked_slot(table, keys[min(i + _AHEAD, len(keys) - 1)]))
         found[i] = table[slot_of_name(table, key)]
         rare[count] = key
         count += found[i].senses == 0
@@ -43,7 +39,10 @@ def find_common(kb: Arrays, keys: Array) -> tuple[Array, Array]:
 
 @kernel
 def merge_senses(kb: Arrays, found: Array, rare: Ragged) -> Ragged:
-    """The senses of all the keys, in their order."""
+    """The SENSE rows of each name, in the order of `found` [name], which `find_common` gave.
+
+    `rare` must have one list for each row of `found` that has no senses, in the same order.
+    """
     senses = np.empty(found["senses"].sum() + len(rare.values), SENSE)
     bounds = np.zeros(len(found) + 1, np.int64)
     next_rare = 0
@@ -62,6 +61,7 @@ def merge_senses(kb: Arrays, found: Array, rare: Ragged) -> Ragged:
 
 @inline_kernel
 def _copy(source: Array, start: int, count: int, out: Array, at: int) -> int:
+    """Copy `count` rows from `source[start:]` to `out[at:]`; return where they end in `out`."""
     for offset, sense in enumerate(source[start : start + count]):
         out[at + offset] = sense
     return at + count

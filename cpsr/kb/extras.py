@@ -1,19 +1,16 @@
-"""The arrays that only some methods read. A KB may lack them, and live updates add no rows."""
+"""The optional arrays, which only some methods read. Live updates add no rows to them.
+
+`views` and `classes` (the key of an entity's first type, or 0) have a row for each entity.
+`out_links` has a list for each entity, and `phrases` is described in `cpsr.kb.phrases`.
+"""
 
 import numpy as np
 
 from cpsr.errors import CpsrError
 from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.tables import TABLES
 from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
 from cpsr.kernels.ragged import Ragged
-
-# Each array that a method can need, with the name of the build stage that writes it.
-STAGES = {
-    "views": "views",  # by entity
-    "classes": "classes",  # by entity: the key of its first type, or 0
-    "out_links": "out-links",  # by entity, with `out_link_bounds`
-    "phrases": "link-probabilities",  # see cpsr.kb.phrases
-}
 
 # An out-link is its target, under how many links to it the page has fewer than MOST_REPEATS. So a
 # page's out-links ascend from the most repeated, and then from the most linked target.
@@ -22,37 +19,43 @@ MOST_REPEATS = 31
 
 
 def extra(kb: KnowledgeBase, name: str, needed_by: str = "this method") -> Array:
+    """An optional array. If the KB lacks it, raises CpsrError with how to build it."""
     array = kb.extra(name)
     if array is None:
+        stage = TABLES[name].build.name
         sources = "from pages that have `views`, or from KDWD, and " if name == "views" else ""
         raise CpsrError(
-            f"{needed_by} needs {STAGES[name].replace('-', ' ')}, which the KB at {kb.path} lacks;"
-            f" run `cpsr kb build` {sources}with no `--without {STAGES[name]}`"
+            f"{needed_by} needs {stage.replace('-', ' ')}, which the KB at {kb.path} lacks;"
+            f" run `cpsr kb build` {sources}with no `--without {stage}`"
         )
     return array
 
 
 def of_entities(array: Array, entities: Array) -> Array:
-    """Each entity's value; 0 for one that was added since the build."""
+    """Each entity's value in an array [entity]; 0 for an entity that a live update has added."""
     values: Array = array.take(entities, mode="clip") * (entities < len(array))
     return values
 
 
 def out_links(kb: KnowledgeBase) -> Ragged:
+    """The packed out-links of each stored entity. Raises CpsrError if the KB lacks them."""
     return Ragged(extra(kb, "out_links"), extra(kb, "out_link_bounds"))
 
 
 @view_kernel
 def links_from(links: Ragged, entity: int) -> Array:
+    """An entity's packed out-links, ascending; none for an entity that a live update has added."""
     last = len(links.bounds) - 1
     return links.values[links.bounds[min(entity, last)] : links.bounds[min(entity + 1, last)]]
 
 
 @inline_kernel
 def target_of(link: np.uint32) -> int:
+    """The entity that a packed out-link leads to."""
     return int(np.int64(link) & (1 << TARGET_BITS) - 1)
 
 
 @inline_kernel
 def repeats_of(link: np.uint32) -> int:
+    """How often the page has this packed out-link, from 1 to MOST_REPEATS."""
     return int(MOST_REPEATS - (np.int64(link) >> TARGET_BITS))

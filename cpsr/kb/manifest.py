@@ -1,107 +1,149 @@
-"""The manifest: what a KB folder holds, and how to tell that it is whole."""
+"""The manifest: the file that says what a KB folder holds, and which data folder is current."""
 
-import mmap
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Annotated, TypeVar
 
 import msgspec
 import xxhash
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from cpsr.errors import KBError
-from cpsr.kb.records import Arrays
+from cpsr.kb.tables import TABLES
 
 MANIFEST_FILE = "manifest.json"
+# The layout of the folder and of the manifest. Each table has a version of its own.
 FORMAT_VERSION = 2
-TABLES = ("names", "entities", "training_pages")
-VERSIONS = dict.fromkeys([*TABLES, *Arrays._fields], 1)
 
-Content = mmap.mmap | bytes
-
-
-class Table(Struct):
-    version: int
-    rows: int
+Count = Annotated[int, Meta(ge=0)]
+Opened = TypeVar("Opened")
 
 
-class File(Struct):
-    size: int
+class TableInfo(Struct):
+    """The version of a stored table, and how many rows or records it has."""
+
+    version: Annotated[int, Meta(ge=1)]
+    rows: Count
+
+
+class FileInfo(Struct):
+    """A file's size in bytes, and its checksum."""
+
+    size: Count
     xxh3: str
 
 
 class Counts(Struct):
-    entities: int
-    names: int
-    pages: int
-    linking_pages: int
-    redirects: int
-    links: int
-    skipped_pages: int
-    unknown_related: int = 0  # values in the user's tables that name no entity
+    """How much the build found in its sources."""
+
+    entities: Count
+    names: Count
+    pages: Count
+    linking_pages: Count
+    redirects: Count
+    links: Count
+    skipped_pages: Count
+    unknown_related: Count = 0  # values in the user's tables that name no entity
 
 
 class Manifest(Struct):
+    """The content of `manifest.json`."""
+
     format: int
     content_id: str
     counts: Counts
-    tables: dict[str, Table]
+    tables: dict[str, TableInfo]
     folder: str  # holds the files; replacing a KB switches this in one rename
-    files: dict[str, File]
+    files: dict[str, FileInfo]
+    # Of the content id and the counts, since some of them cannot be told from the files on
+    # opening. The first KBs of format 2 have none.
+    checksum: str | None = None
 
 
-class _Versioned(Struct):
+class _RawManifest(Struct):
+    """What every release can read of a manifest, including the counts that a later one added."""
+
     format: int
+    counts: dict[str, int] = {}
 
 
 def read_manifest(kb: Path) -> Manifest:
-    newer = f"the KB at {kb} was built by a newer release; upgrade cpsr to open it"
-    older = f"the KB at {kb} is of an earlier format; build it again with `cpsr kb build`"
+    """Read the manifest of the KB folder `kb`. Raises KBError if it is damaged or too new."""
     try:
         content = (kb / MANIFEST_FILE).read_bytes()
-        if (found := msgspec.json.decode(content, type=_Versioned).format) != FORMAT_VERSION:
-            raise KBError(newer if found > FORMAT_VERSION else older)
+        raw = msgspec.json.decode(content, type=_RawManifest)
+        if raw.format > FORMAT_VERSION:
+            raise too_new(kb, f"it has format {raw.format}")
+        if raw.format < FORMAT_VERSION:
+            raise KBError(
+                f"the KB at {kb} is of an earlier format; build it again with `cpsr kb build`"
+            )
         manifest = msgspec.json.decode(content, type=Manifest)
     except (FileNotFoundError, NotADirectoryError):
         raise KBError(f"no KB at {kb}; make one with `cpsr kb build SOURCE --out {kb}`") from None
     except (OSError, ValueError) as error:
         raise damaged(kb, f"{MANIFEST_FILE}: {error}") from None
-    for name, version in VERSIONS.items():
-        if name not in manifest.tables:
-            raise damaged(kb, f"it has no table `{name}`")
-        if manifest.tables[name].version > version:
-            raise KBError(newer)
+    for name, stored in manifest.tables.items():
+        if name in TABLES and stored.version > (known := TABLES[name].version):
+            raise too_new(kb, f"`{name}` has version {stored.version}, and this one reads {known}")
+    if manifest.checksum not in (None, _checksum(manifest.content_id, raw.counts)):
+        raise damaged(kb, f"the counts or the content id in {MANIFEST_FILE} were changed")
     return manifest
 
 
-def map_file(path: Path) -> Content:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.peek(1) else b""
+def with_current_manifest(kb: Path, open_files: Callable[[Manifest], Opened]) -> Opened:
+    """Call `open_files` with the KB's manifest, and again if the KB was replaced meanwhile.
 
-
-def describe(content: Content) -> File:
-    return File(len(content), xxhash.xxh3_64_hexdigest(content))
-
-
-def map_files(kb: Path, manifest: Manifest) -> dict[str, Content]:
-    """A mapping outlives its file, so an open KB can be replaced."""
-    contents = {}
-    for name in manifest.files:
+    A build or an upgrade deletes the old files as soon as it has published the new manifest.
+    """
+    manifest = read_manifest(kb)
+    while True:
         try:
-            contents[name] = map_file(kb / manifest.folder / name)
-        except OSError as error:
-            raise damaged(kb, f"{manifest.folder}/{name}: {error.strerror}") from None
-    return contents
+            return open_files(manifest)
+        except KBError:
+            tried, manifest = manifest, read_manifest(kb)
+            if manifest == tried:
+                raise
 
 
-def verify(kb: Path, manifest: Manifest, contents: Mapping[str, Content]) -> None:
-    """Check files against the manifest. Kernels trust what they then read."""
-    wrong = [
-        name for name, content in contents.items() if describe(content) != manifest.files[name]
-    ]
-    if wrong:
-        paths = ", ".join(f"{manifest.folder}/{name}" for name in wrong)
-        raise damaged(kb, f"the checksum does not match for {paths}")
+def encode_manifest(manifest: Manifest) -> bytes:
+    """The manifest as its file holds it."""
+    return msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+
+
+def with_checksum(manifest: Manifest) -> Manifest:
+    """The manifest with the checksum of its content id and counts filled in."""
+    checksum = _checksum(manifest.content_id, msgspec.structs.asdict(manifest.counts))
+    return msgspec.structs.replace(manifest, checksum=checksum)
+
+
+def _checksum(content_id: str, counts: Mapping[str, int]) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode([content_id, counts], order="sorted"))
+
+
+def content_id_of(table_digests: Iterable[str], files: Mapping[str, FileInfo]) -> str:
+    """The id of a KB's content, from the digests of its RocksDB tables and from its arrays.
+
+    RocksDB stamps its files with random ids, so its tables count by their records.
+    """
+    arrays = [files[name].xxh3 for name in sorted(files) if name.endswith(".npy")]
+    return xxhash.xxh3_64_hexdigest("".join([*table_digests, *arrays]).encode())
 
 
 def damaged(kb: Path, problem: str) -> KBError:
+    """The error for a KB that no command can mend."""
     return KBError(f"the KB at {kb} is damaged ({problem}); copy or build it again")
+
+
+def too_new(kb: Path, problem: str) -> KBError:
+    """The error for a KB that only a later release can read."""
+    return KBError(
+        f"the KB at {kb} was built by a newer release ({problem}); upgrade cpsr to open it"
+    )
+
+
+def outdated(kb: Path, problem: str) -> KBError:
+    """The error for a KB that `cpsr kb upgrade` will mend."""
+    return KBError(
+        f"the KB at {kb} is from an earlier release ({problem}); run `cpsr kb upgrade --kb {kb}`"
+    )

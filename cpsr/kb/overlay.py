@@ -13,6 +13,7 @@ NO_ROWS = np.empty(0, ROW)
 
 @inline_kernel
 def _count_below(rows: Array, key: np.uint64) -> int:
+    """How many of the sorted ROWs [row] have a smaller key, by a binary search with no branch."""
     first, size = 0, len(rows)
     while size > 0:
         half = size // 2
@@ -23,6 +24,7 @@ def _count_below(rows: Array, key: np.uint64) -> int:
 
 @view_kernel
 def rows_under(rows: Array, key: np.uint64) -> Array:
+    """The slice of the sorted ROWs [row] that have this key, in the order of their ranks."""
     first = end = _count_below(rows, key)
     if first < len(rows) and rows[first].key == key:
         end += _count_below(rows[first:], key + np.uint64(1))

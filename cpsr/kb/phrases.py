@@ -15,6 +15,7 @@ from cpsr.documents import MAX_NAME_LENGTH
 from cpsr.formats.offsets import UNSPACED
 from cpsr.kb.overlay import NO_ROWS, rows_under
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.hash_table import find_slot, scaled_slot
 from cpsr.kernels.ragged import Ragged
 from cpsr.text.names import FOLDED, IS_UPPER, LETTER, SPACE, scramble
 
@@ -51,7 +52,7 @@ _TOKEN = np.dtype(
 )
 
 
-class _Wanted(NamedTuple):
+class _PhraseFilter(NamedTuple):
     table: Array
     least_chance: int
     added: Array
@@ -59,6 +60,7 @@ class _Wanted(NamedTuple):
 
 @cache
 def character_kinds() -> Array:
+    """The kind of each character below U+10000, such as a blank, a stop or an ideograph."""
     characters = "".join(map(chr, range(_KIND_ROWS)))
     kinds = np.full(_KIND_ROWS, _OTHER, np.uint8)
     for kind, pattern in {
@@ -76,12 +78,14 @@ def character_kinds() -> Array:
 
 @inline_kernel
 def _add_folded(token: np.record, folded: int) -> None:
+    """Extend a token's hash by a folded character. `scale` stays _BASE ** the token's length."""
     token.hash = token.hash * _BASE + np.uint64(folded)
     token.scale *= _BASE
 
 
 @inline_kernel
 def _add_letter(token: np.record, character: int, folding: Array) -> None:
+    """Extend a token's hash by all that a character folds to, and note the character's case."""
     if character >= len(folding):
         _add_folded(token, character)
         return
@@ -95,6 +99,11 @@ def _add_letter(token: np.record, character: int, folding: Array) -> None:
 
 @inline_kernel
 def _tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
+    """Split `text` [code point] into `tokens`, and return their count.
+
+    `tokens` must be as long as the text. A token is a word, or one character of a script without
+    spaces, and records the strongest kind of gap before it.
+    """
     count, gap, line_ends = 0, _WALL, 0
     for at, character in enumerate(text):
         letter = folding[character, LETTER] if character < len(folding) else 1
@@ -118,7 +127,10 @@ def _tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
 
 @inline_kernel
 def _write_keys(tokens: Array, first: int, keys: Array) -> int:
-    """The key of each phrase that starts at a token, shortest first; return how many."""
+    """Write the key of each phrase that starts at `tokens[first]`; return how many there are.
+
+    `keys` [_MOST_WEIGHT] gets them shortest first, so the phrase at `keys[i]` has i + 1 tokens.
+    """
     total, weight, cases = np.uint64(0), 0, 0
     for length, token in enumerate(tokens[first:]):
         weight += token.weight
@@ -141,6 +153,7 @@ def phrase_keys(names: Ragged, folding: Array) -> Array:
 
 @kernel
 def _phrase_keys(names: Ragged, folding: Array, kinds: Array) -> Array:
+    """The key [name] of each whole name; 0 if it is empty, too long or broken by a wall."""
     found = np.zeros(len(names.bounds) - 1, np.uint64)
     tokens, keys = np.empty(MAX_NAME_LENGTH, _TOKEN), np.empty(_MOST_WEIGHT, np.uint64)
     for i in range(len(found)):
@@ -153,54 +166,55 @@ def _phrase_keys(names: Ragged, folding: Array, kinds: Array) -> Array:
 
 @inline_kernel
 def check_of(key: np.uint64) -> np.uint32:
+    """The 32 bits of a key that the table stores. They are never 0, and leave out the case."""
     return np.uint32(key | np.uint64(CASES - 1))
 
 
 @inline_kernel
-def _first_slot(table: Array, key: np.uint64) -> int:
-    return int(np.int64((key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)))
-
-
-@inline_kernel
 def slot_of_phrase(table: Array, key: np.uint64) -> int:
-    """The slot that holds a key, or else an empty one, whose `check` is 0."""
-    slot = _first_slot(table, key)
-    while table[slot].check and table[slot].check != check_of(key):
-        slot = slot + 1 if slot + 1 < len(table) else 0
-    return slot
+    """The slot of the PHRASE table that holds a key, or else an empty one, whose `check` is 0."""
+    return find_slot(table["check"], table["check"], check_of(key), scaled_slot(table, key))
 
 
 def find_phrases(
     text: Array, folding: Array, table: Array, least_chance: int, added: Array = NO_ROWS
 ) -> Array:
-    """A MATCH for each wanted phrase in a text, by start and then by end.
+    """A MATCH for each likely phrase in `text` [code point], by start and then by end.
 
-    `added` has rows of cpsr.kb.overlay, whose phrases are wanted whatever the table says.
+    A phrase is likely if its link probability is at least `least_chance` out of CERTAIN, or if it
+    is among `added`, the sorted rows of `cpsr.kb.overlay`.
     """
-    return _find_phrases(text, folding, character_kinds(), _Wanted(table, least_chance, added))
+    return _find_phrases(
+        text, folding, character_kinds(), _PhraseFilter(table, least_chance, added)
+    )
 
 
 @kernel
-def _find_phrases(text: Array, folding: Array, kinds: Array, wanted: _Wanted) -> Array:
+def _find_phrases(text: Array, folding: Array, kinds: Array, likely: _PhraseFilter) -> Array:
+    """The MATCH rows of `find_phrases`. Their array doubles whenever it is full."""
     tokens, keys = np.empty(len(text), _TOKEN), np.empty(_MOST_WEIGHT, np.uint64)
     tokens = tokens[: _tokenise(text, folding, kinds, tokens)]
     matches = np.empty(len(tokens) + _MOST_WEIGHT, MATCH)
-    first, count = _match(tokens, 0, keys, wanted, matches, 0)
+    first, count = _match(tokens, 0, keys, likely, matches, 0)
     while first < len(tokens):
         matches = np.concatenate((matches, matches))
-        first, count = _match(tokens, first, keys, wanted, matches, count)
+        first, count = _match(tokens, first, keys, likely, matches, count)
     return matches[:count]
 
 
 @inline_kernel
 def _match(
-    tokens: Array, first: int, keys: Array, wanted: _Wanted, matches: Array, count: int
+    tokens: Array, first: int, keys: Array, likely: _PhraseFilter, matches: Array, count: int
 ) -> tuple[int, int]:
-    """Go on from the token `first` until `matches` is full; return the next token and the count."""
-    table, least, added = wanted
+    """Add to `matches[count:]` the phrases from `tokens[first]` on, until either runs out.
+
+    Returns the next token and the new count. A token's matches are never cut in two. `keys`
+    [_MOST_WEIGHT] is scratch space.
+    """
+    table, least, added = likely
     while first < len(tokens) and count + _MOST_WEIGHT <= len(matches):
         for key in keys[: _write_keys(tokens, first + _AHEAD, keys)]:
-            prefetch(table, _first_slot(table, key))
+            prefetch(table, scaled_slot(table, key))
         for length, key in enumerate(keys[: _write_keys(tokens, first, keys)]):
             slot, case = slot_of_phrase(table, key), np.int64(key) & CASES - 1
             match = matches[count]

@@ -22,7 +22,10 @@ _RARE_WORD_WEIGHT = 255
 def describe_titles(
     profiles: Array, titles: Sequence[str], folding: Array, vocabulary: Array, weights: Array
 ) -> tuple[Ragged, Array]:
-    """Fill in what the titles say. Return each one's distinct short grams, and its bands."""
+    """Fill in the fields of `profiles` that come from the titles.
+
+    Returns each title's distinct short 4-grams, and its MinHash bands [title, BANDS].
+    """
     profiles["spelling"] = normalise(code_points(titles), folding).spellings[:, 0]
     bare, qualifiers = map(code_points, zip(*map(split_title, titles), strict=True))
     stems = split_words(bare, folding).stems, split_words(qualifiers, folding).stems
@@ -36,7 +39,10 @@ def describe_titles(
 def _fill_words(
     profiles: Array, names: Ragged, qualifiers: Ragged, vocabulary: Array, weights: Array
 ) -> None:
-    """A long title keeps its first words and its last, which is often the telling one."""
+    """Write the stems of each name and qualifier, and their weights, into `profiles` [entity].
+
+    At most TITLE_WORDS fit. A long name keeps its first words and its last, which often says most.
+    """
     for i in range(len(profiles)):
         profile = profiles[i]
         name = names.values[names.bounds[i] : names.bounds[i + 1]]
@@ -54,6 +60,7 @@ def _fill_words(
 
 @kernel
 def _grams_and_bands(names: Ragged) -> tuple[Ragged, Array]:
+    """Each folded name's distinct short 4-grams, up to MOST_GRAMS, and its bands [name, BANDS]."""
     count = len(names.bounds) - 1
     short = np.empty(len(names.values), np.uint16)
     bounds = np.zeros(count + 1, np.int64)
@@ -76,7 +83,11 @@ def _grams_and_bands(names: Ragged) -> tuple[Ragged, Array]:
 def add_passage(
     words: Array, word_topics: Array, weight: int, scratch: Array, total: Array
 ) -> None:
-    """Each passage counts by its direction alone, whatever its length."""
+    """Add the topic of `words` [word], which are vocabulary rows, to `total` `weight` times.
+
+    The topic is scaled to one length first, so a long passage counts no more than a short one.
+    `total` and `scratch` are int32 [TOPIC_SIZE].
+    """
     scratch[:] = 0
     add_topics(word_topics, words, scratch)
     write_direction(scratch, scratch)
@@ -88,6 +99,7 @@ def add_passage(
 def add_titles_and_scale(
     profiles: Array, vocabulary: Array, word_topics: Array, totals: Array
 ) -> Array:
+    """Add each title's topic to `totals` [entity, TOPIC_SIZE]; return int8s of length UNIT."""
     topics = np.empty(totals.shape, np.int8)
     scratch = np.empty(TOPIC_SIZE, np.int32)
     for entity in range(len(profiles)):

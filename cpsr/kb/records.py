@@ -70,14 +70,14 @@ WORD = np.dtype([("stem", "<u4"), ("row", "<u4")])
 
 
 class Arrays(NamedTuple):
-    """The memory-mapped arrays, one `.npy` file each."""
+    """The mapped arrays that kernels read: those that `cpsr.kb.tables` loads on opening."""
 
     folding: Array  # see cpsr.text.names
     common_names: Array  # COMMON_NAME, an open-addressing table by key
     common_senses: Array
     profiles: Array  # PROFILE by entity
-    cards: Array  # each entity as it appears in results, in MessagePack
-    card_bounds: Array
+    entity_data: Array  # each entity as it appears in results, in MessagePack
+    card_bounds: Array  # where each entity starts in `entity_data`
     in_links: Array  # the pages that link to each entity, ascending
     hub_overlaps: Array  # [i, j] for j <= i: how many pages link to both hubs
     page_hubs: Array  # the hubs that each page links to, ascending

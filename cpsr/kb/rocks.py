@@ -1,17 +1,16 @@
 """The RocksDB database of a KB: one column family a table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rocksdict import AccessType, BlockBasedOptions, DBCompressionType, Options, Rdict
 
-from cpsr.kb.manifest import TABLES
-
 ROCKS_FOLDER = "rocksdb"
 
 
 def table_options(table: str) -> Options:
+    """The RocksDB options of a table, which writing and reading share."""
     # Raw mode: otherwise rocksdict would unpickle values.
     options = Options(raw_mode=True)
     blocks = BlockBasedOptions()
@@ -31,7 +30,7 @@ def table_options(table: str) -> Options:
     return options
 
 
-def open_tables(files: Iterable[Path]) -> dict[str, Rdict]:
+def open_tables(files: Iterable[Path], tables: Sequence[str]) -> dict[str, Rdict]:
     """Open the database that `files` make up, without writing beside them.
 
     rocksdict writes a file into the folder even in read-only mode, so it gets a folder of links.
@@ -40,6 +39,6 @@ def open_tables(files: Iterable[Path]) -> dict[str, Rdict]:
     with TemporaryDirectory(prefix="cpsr-") as links:
         for file in files:
             (Path(links) / file.name).symlink_to(file.resolve())
-        families = {table: table_options(table) for table in TABLES}
+        families = {table: table_options(table) for table in tables}
         database = Rdict(links, table_options("default"), families, AccessType.read_only())
-    return {table: database.get_column_family(table) for table in TABLES}
+    return {table: database.get_column_family(table) for table in tables}

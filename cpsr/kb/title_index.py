@@ -14,12 +14,16 @@ _CHECK_MASK = (1 << _CHECK_BITS) - 1
 
 @inline_kernel
 def bucket_of(buckets: Array, band: np.uint32) -> int:
+    """The row of `buckets` [bucket, BUCKET_SIZE] that a band belongs in."""
     return int((np.uint64(band) * np.uint64(len(buckets))) >> np.uint64(32))
 
 
 @inline_kernel
 def add_to_bucket(buckets: Array, band: np.uint32, entity: int) -> None:
-    """A full bucket keeps what it has: entities are added from the most linked down."""
+    """Put an entity into the first empty place of its band's row of `buckets`.
+
+    A full bucket keeps what it has, so entities must be added from the most linked down.
+    """
     bucket = buckets[bucket_of(buckets, band)]
     for place in range(len(bucket)):
         if bucket[place] == 0:

@@ -15,22 +15,45 @@ PART_SOURCES = (TITLE_START, TITLE_END) * 2
 
 _PART_MAX_WORDS = 5
 _QUALIFIED = re.compile(r"(.+?)(?: \((.+)\)|, (.+))")
+_LAST_BRACKET = re.compile(r"(.+) \(([^()]+)\)")
 
 
-def split_title(title: str) -> tuple[str, str]:
-    """`Kashmir (song)` and `Ross, Tasmania` as name and qualifier; the qualifier may be empty."""
-    match = ("(" in title or "," in title) and _QUALIFIED.fullmatch(title)
+def split_title(title: str, *, last_bracket: bool = False) -> tuple[str, str]:
+    """A title's name and its qualifier, which is empty if there is none.
+
+    The qualifier is all that follows the first comma or is in the brackets at the end.
+
+    >>> split_title("Kashmir (song)"), split_title("Ross, Tasmania"), split_title("Peru")
+    (('Kashmir', 'song'), ('Ross', 'Tasmania'), ('Peru', ''))
+
+    With `last_bracket`, only the last pair of brackets is split off. It says what kind of thing
+    a page is about, where a comma says which one.
+
+    >>> split_title("Salem, Ohio (disambiguation)", last_bracket=True)
+    ('Salem, Ohio', 'disambiguation')
+    """
+    pattern = _LAST_BRACKET if last_bracket else _QUALIFIED
+    match = ("(" in title or "," in title) and pattern.fullmatch(title)
     return (match[1], match[2] or match[3]) if match else (title, "")
 
 
 def title_url(prefix: str, title: str) -> str:
+    """The URL of a wiki's page, as MediaWiki writes it.
+
+    >>> title_url(ENGLISH_WIKIPEDIA, "Köln (city)")
+    'https://en.wikipedia.org/wiki/K%C3%B6ln_(city)'
+    """
     # The safe characters are those that MediaWiki's wfUrlencode leaves alone.
     return prefix + quote(title.replace(" ", "_"), safe=";@$!*(),/~:")
 
 
 @kernel
 def part_keys(names: Ragged) -> Array:
-    """Each name's first word, last word, all but the last and all but the first; 0 for none."""
+    """The keys [4, name] of the parts of folded names; 0 where a name has no such part.
+
+    The rows are the first word, the last word, all but the last and all but the first, as in
+    PART_SOURCES. Each name must have a space before and after every word.
+    """
     keys = np.zeros((4, len(names.bounds) - 1), np.uint64)
     for i in range(len(names.bounds) - 1):
         name = names.values[names.bounds[i] : names.bounds[i + 1]]

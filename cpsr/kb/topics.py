@@ -4,6 +4,7 @@ import numpy as np
 
 from cpsr.kb.records import TOPIC_SIZE
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.hash_table import find_slot, masked_slot
 
 UNIT = 127
 _AHEAD = 24
@@ -11,30 +12,32 @@ _AHEAD = 24
 
 @inline_kernel
 def slot_of(vocabulary: Array, stem: np.uint32) -> int:
-    """The slot that holds a stem, or else an empty one, whose row is 0."""
-    slot = _first_slot(vocabulary, stem)
-    while vocabulary[slot].stem != stem and vocabulary[slot].row:
-        slot = (slot + 1) & (len(vocabulary) - 1)
-    return slot
+    """The slot of the WORD table that holds a stem, or else an empty one, whose row is 0."""
+    return find_slot(vocabulary["stem"], vocabulary["row"], stem, _home_slot(vocabulary, stem))
 
 
 @inline_kernel
-def _first_slot(vocabulary: Array, stem: np.uint32) -> int:
-    return int(stem >> 12) & (len(vocabulary) - 1)
+def _home_slot(vocabulary: Array, stem: np.uint32) -> int:
+    """Where the search for a stem starts. The low bits of a stem are poorly mixed."""
+    return masked_slot(vocabulary, stem >> 12)
 
 
 @kernel
 def word_rows(vocabulary: Array, stems: Array) -> Array:
+    """The vocabulary row [word] of each stem [word]; 0 for one that the vocabulary lacks."""
     rows = np.empty(len(stems), np.uint32)
     for i in range(len(stems)):
-        prefetch(vocabulary, _first_slot(vocabulary, stems[min(i + _AHEAD, len(stems) - 1)]))
+        prefetch(vocabulary, _home_slot(vocabulary, stems[min(i + _AHEAD, len(stems) - 1)]))
         rows[i] = vocabulary[slot_of(vocabulary, stems[i])].row
     return rows
 
 
 @inline_kernel
 def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
-    """Add the words' vectors to `total`. Integers, so the order does not matter."""
+    """Add the vectors [row, TOPIC_SIZE] of `rows` [word] to `total` [TOPIC_SIZE].
+
+    They are integers, so the order of the words does not matter.
+    """
     for i in range(len(rows)):
         prefetch(word_topics, rows[min(i + _AHEAD, len(rows) - 1)])
         vector = word_topics[rows[i]]
@@ -44,7 +47,10 @@ def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
 
 @inline_kernel
 def write_direction(total: Array, out: Array) -> None:
-    """Scale `total` to length UNIT, as int8. Zero stays zero."""
+    """Write `total` [TOPIC_SIZE], scaled to the length UNIT, to `out`, which may be the same array.
+
+    Zero stays zero.
+    """
     squares = np.int64(0)
     for axis in range(TOPIC_SIZE):
         squares += np.int64(total[axis]) * np.int64(total[axis])
@@ -55,6 +61,7 @@ def write_direction(total: Array, out: Array) -> None:
 
 @inline_kernel
 def topic_cosine(first: Array, second: Array) -> np.float32:
+    """The cosine of two int8 vectors [TOPIC_SIZE], each of length UNIT or zero."""
     product = np.int32(0)
     for axis in range(TOPIC_SIZE):
         product = np.int32(product + np.int32(first[axis]) * np.int32(second[axis]))

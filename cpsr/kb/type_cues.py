@@ -30,11 +30,20 @@ _DEFINITION = re.compile(
 
 
 def noun_type(phrase: str) -> int:
-    """The type of an English noun phrase, going by its last word."""
+    """The type of an English noun phrase, going by its last word.
+
+    >>> noun_type("English rock band") == ORGANISATION
+    True
+    """
     return _TYPES.get(phrase.rstrip().rpartition(" ")[2], UNKNOWN)
 
 
 def stated_type(title: str, types: Iterable[str], text: str) -> int:
+    """The type that a page's `types`, qualifier or first sentence gives, in that order, or UNKNOWN.
+
+    >>> stated_type("Knebworth", [], "Knebworth is a village in England.") == PLACE
+    True
+    """
     for name in types:
         if (kind := label_kind(name)) < TYPE_COUNT or (kind := noun_type(name.lower())) != UNKNOWN:
             return kind

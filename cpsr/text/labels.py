@@ -21,7 +21,11 @@ _TAG_PREFIXES = ("b_", "i_", "e_", "s_", "l_", "u_")
 
 
 def label_kind(label: str | None) -> int:
-    """The kind of a label such as `PER`, `B-LOC` or `Organization`; UNKNOWN for any other."""
+    """The kind of a label such as `PER`, `B-LOC` or `Organization`; UNKNOWN for any other.
+
+    >>> label_kind("B-LOC") == label_kind("GPE") == PLACE
+    True
+    """
     word = (label or "").strip().lower().replace("-", "_").replace(" ", "_")
     untagged = word[2:] if word.startswith(_TAG_PREFIXES) and word != "e_mail" else word
     return _KINDS.get(untagged.replace("_", ""), UNKNOWN)

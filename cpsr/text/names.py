@@ -81,13 +81,17 @@ def scramble(value: np.uint64) -> np.uint64:
 
 @inline_kernel
 def extend_key(key: np.uint64, character: int) -> np.uint64:
+    """The key of a string, from the key of all but its last character. The empty key is 0."""
     key = (key + np.uint64(character)) * np.uint64(0x9E3779B97F4A7C15)
     return key ^ (key >> np.uint64(29))
 
 
 @inline_kernel
 def key_of(folded: Array, start: int, end: int) -> np.uint64:
-    """The key of `folded[start:end]`. A space counts only between digits: `1.5` is not `15`."""
+    """The key of `folded[start:end]`, which are folded code points.
+
+    A space counts only between digits, so that `1.5` is not `15`.
+    """
     key = np.uint64(0)
     for at in range(start, end):
         if folded[at] != SPACE or (
@@ -99,7 +103,11 @@ def key_of(folded: Array, start: int, end: int) -> np.uint64:
 
 @inline_kernel
 def _fold_name(name: Array, table: Array, out: Array, start: int) -> tuple[int, int]:
-    """Write a folded name at `out[start:]`; return where it ends, and its case."""
+    """Write `name` [code point], folded, at `out[start:]`; return where it ends, and its case.
+
+    Every word gets one space before and after it. `out` needs room for _LONGEST_FOLD characters for
+    each of the name's, and two more.
+    """
     out[start] = SPACE
     end = start + 1
     capitals = letters = 0
@@ -133,6 +141,7 @@ def _fold_name(name: Array, table: Array, out: Array, start: int) -> tuple[int, 
 
 @inline_kernel
 def _core_span(name: Array, table: Array) -> tuple[int, int]:
+    """Where `name` [code point] starts and ends without a leading `the` and a final `'s`."""
     start, end = 0, len(name)
     if end > 4 and name[3] < _TABLE_ROWS and table[name[3], LETTER] == SPACE:
         lowered = (name[0] | 32, name[1] | 32, name[2] | 32)
@@ -144,7 +153,10 @@ def _core_span(name: Array, table: Array) -> tuple[int, int]:
 
 @inline_kernel
 def _spelling(name: Array, first_folded: int) -> np.uint32:
-    """The case of the first letter is left out, since a title always has it in upper case."""
+    """A hash of the exact characters of `name` [code point], but for the case of the first.
+
+    A title always has that one in upper case, so `first_folded` stands in for it.
+    """
     spelling = np.uint32(first_folded)
     for character in name[1:]:
         spelling = np.uint32(spelling * np.uint32(31) + character)
@@ -153,7 +165,15 @@ def _spelling(name: Array, first_folded: int) -> np.uint32:
 
 @kernel
 def normalise(names: Ragged, table: Array) -> Names:
-    """Fold and key names that are given as code points."""
+    """Fold and key names that are given as code points, by the rules of a folding table.
+
+    Each array of the result has a row for each name, which depends on that name alone.
+
+    >>> from cpsr.kernels.ragged import code_points
+    >>> names = normalise(code_points(["São Paulo", "SAO-PAULO", "Paulo"]), folding_table())
+    >>> (names.keys == names.keys[0]).tolist()
+    [True, True, False]
+    """
     count = len(names.bounds) - 1
     folded = np.empty(_LONGEST_FOLD * len(names.values) + 2 * count, np.uint32)
     bounds = np.zeros(count + 1, np.int64)
@@ -183,7 +203,11 @@ class Words(NamedTuple):
 
 @inline_kernel
 def _split_text(texts: Ragged, text: int, table: Array, stems: Array, ends: Array, at: int) -> int:
-    """Write one text's words from `stems[at]` on. No branch depends on where words end."""
+    """Write the words of one text from `stems[at]` and `ends[at]` on; return the next place.
+
+    Both arrays need one place to spare, since every character writes to the next one. That keeps
+    the loop free of branches.
+    """
     stem, length = np.uint32(0), 0
     for position in range(texts.bounds[text], texts.bounds[text + 1]):
         character = texts.values[np.uint64(position)]
@@ -201,6 +225,7 @@ def _split_text(texts: Ragged, text: int, table: Array, stems: Array, ends: Arra
 
 @kernel
 def split_words(texts: Ragged, table: Array) -> Words:
+    """The words of texts that are given as code points: a list of stems for each text."""
     count = len(texts.bounds) - 1
     stems = np.empty(len(texts.values) // 2 + count + 1, np.uint32)
     ends = np.empty(len(stems), np.int32)
@@ -212,7 +237,10 @@ def split_words(texts: Ragged, table: Array) -> Words:
 
 @inline_kernel
 def word_span(words: Words, text: int, start: int, end: int) -> tuple[int, int]:
-    """The words that the code points `start:end` touch; both count over all the texts."""
+    """The first word that the code points `start:end` of a text touch, and the one past the last.
+
+    Code points and words both count over all the texts of `words`.
+    """
     first, limit = words.stems.bounds[text], words.stems.bounds[text + 1]
     size = limit - first
     while size > 0:

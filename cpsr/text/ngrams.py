@@ -13,7 +13,10 @@ _MULTIPLIERS = np.array(
 
 @inline_kernel
 def write_grams(string: Array, out: Array) -> int:
-    """Write a 64-bit hash of each 4-gram; return how many. A shorter string is its own one gram."""
+    """Write a 64-bit hash of each 4-gram of `string` [code point] to `out`; return how many.
+
+    A shorter string is one gram. So `out` needs the string's length, and at least one place.
+    """
     count = max(len(string) - GRAM_LENGTH + 1, 1)
     for start in range(count):
         gram = np.uint64(0)
@@ -25,12 +28,13 @@ def write_grams(string: Array, out: Array) -> int:
 
 @inline_kernel
 def short_gram(gram: np.uint64) -> np.uint16:
+    """The top 16 bits of a 4-gram's hash, which is how a KB stores it."""
     return np.uint16(gram >> np.uint64(48))
 
 
 @inline_kernel
 def write_bands(grams: Array, out: Array) -> None:
-    """Fill `out[:BANDS]`; `out` has room for twice that.
+    """Write the MinHash bands of `grams` [gram] to `out[:BANDS]`. `out` is uint32 [2 * BANDS].
 
     Two strings whose gram sets have Jaccard similarity J agree in each band with probability J².
     """

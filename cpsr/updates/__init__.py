@@ -1,1 +1,1 @@
-"""Live updates: facts laid over a KB, with no rebuild."""
+"""Live updates: entities, aliases and blocks that are laid over a KB, with no rebuild."""

@@ -1,4 +1,4 @@
-"""Added and changed entities: their cards, and their rows in private copies of the KB's arrays."""
+"""Added and changed entities, and their rows in private copies of the KB's arrays."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,10 +23,10 @@ from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.labels import TYPE_COUNT, UNKNOWN
 from cpsr.text.names import split_words
 from cpsr.text.ngrams import BANDS
-from cpsr.updates.facts import MAX_ENTITY_UPDATES
+from cpsr.updates.merging import UpdatedEntity
 from cpsr.updates.names import LINKS_OF_A_NEW_NAME
 from cpsr.updates.private_array import PrivateArray, PrivateLists
-from cpsr.updates.statements import Described
+from cpsr.updates.update_index import MAX_ENTITY_UPDATES
 
 # An added entity is linked from a page of its own, past all real ones, as are those related to it.
 _OWN_PAGES = 1 << 31
@@ -37,7 +37,12 @@ _STORED_TOPIC_WEIGHT = 6
 _TYPES = np.vstack([4 + 239 * np.eye(TYPE_COUNT), np.full(TYPE_COUNT, 255 / TYPE_COUNT)])
 
 
-class Entities:
+class EntityOverlay:
+    """The entities that updates have added or changed.
+
+    `updated` has them by number, as results show them. `arrays` are the KB's, with their rows.
+    """
+
     def __init__(self, kb: KnowledgeBase) -> None:
         def file(name: str) -> tuple[Path, Array]:
             return kb.path / kb.manifest.folder / f"{name}.npy", getattr(kb.arrays, name)
@@ -49,7 +54,7 @@ class Entities:
         self._topics = PrivateArray(*file("entity_topics"), MAX_ENTITY_UPDATES)
         self._grams = PrivateLists(*file("title_grams"), MAX_ENTITY_UPDATES, MOST_GRAMS)
         self._in_links = PrivateLists(*file("in_links"), MAX_ENTITY_UPDATES, _MOST_PAGES)
-        self.cards: dict[int, Entity] = {}
+        self.updated: dict[int, Entity] = {}
         self.arrays = kb.arrays._replace(
             profiles=self._profiles.view,
             entity_topics=self._topics.view,
@@ -58,8 +63,8 @@ class Entities:
         )
 
     def reset(self, numbers: Sequence[int]) -> None:
-        """Make entities as the KB has them."""
-        changed = np.array([number for number in numbers if self.cards.pop(number, None)], int)
+        """Undo all changes to these entities, and drop those that were added."""
+        changed = np.array([number for number in numbers if self.updated.pop(number, None)], int)
         for number in changed.tolist():
             self._grams.drop(number)
             self._in_links.drop(number)
@@ -67,9 +72,9 @@ class Entities:
             for array in (self._profiles, self._topics):
                 array.write(stored, array.stored[stored])
 
-    def describe(self, entities: Sequence[Described]) -> Array:
-        """Write the entities' rows, and return the bands of their new titles."""
-        self.cards.update((entity.number, entity.card) for entity in entities)
+    def write(self, entities: Sequence[UpdatedEntity]) -> Array:
+        """Write the entities' rows; return overlay rows for the bands of their new titles."""
+        self.updated.update((entity.number, entity.shown) for entity in entities)
         numbers = np.array([entity.number for entity in entities])
         is_stored = numbers < self._count
         profiles = np.zeros(len(entities), PROFILE)
@@ -79,7 +84,7 @@ class Entities:
         types, starts, sizes = profiles["types"], profiles["in_links_start"], profiles["in_links"]
         for i, entity in enumerate(entities):
             if entity.types or not is_stored[i]:
-                kind = stated_type(entity.card.title, entity.types, entity.description)
+                kind = stated_type(entity.shown.title, entity.types, entity.description)
                 if kind != UNKNOWN or not is_stored[i]:
                     types[i] = _TYPES[kind]
             if pages := self._linking_pages(entity):
@@ -88,13 +93,13 @@ class Entities:
         self._topics.write(numbers, self._find_topics(entities, numbers, profiles))
         return bands
 
-    def _add_titles(self, entities: Sequence[Described], profiles: Array) -> Array:
+    def _add_titles(self, entities: Sequence[UpdatedEntity], profiles: Array) -> Array:
         places = [i for i, entity in enumerate(entities) if entity.is_new_title]
         rows = np.zeros((len(places), BANDS), ROW)
         if places:
             titled, own, kb = [entities[i] for i in places], profiles[places], self._stored
             own["stems"] = own["stem_weights"] = 0
-            titles = [entity.card.title for entity in titled]
+            titles = [entity.shown.title for entity in titled]
             grams, rows["key"] = describe_titles(
                 own, titles, kb.folding, kb.vocabulary, kb.word_weights
             )
@@ -113,7 +118,7 @@ class Entities:
         start, count = self._in_link_starts.item(number), self._in_link_counts.item(number)
         return self._stored.in_links[start : start + min(count, _MOST_PAGES)]
 
-    def _linking_pages(self, entity: Described) -> list[int]:
+    def _linking_pages(self, entity: UpdatedEntity) -> list[int]:
         """Its in-links, with a few of each related entity's; none if they stay as they are."""
         if entity.number < self._count and not entity.related:
             return []
@@ -127,7 +132,9 @@ class Entities:
             pages += head[entity.rank % max(len(head) - each + 1, 1) :][:each].tolist()
         return sorted(list(dict.fromkeys(pages))[:_MOST_PAGES])
 
-    def _find_topics(self, entities: Sequence[Described], numbers: Array, profiles: Array) -> Array:
+    def _find_topics(
+        self, entities: Sequence[UpdatedEntity], numbers: Array, profiles: Array
+    ) -> Array:
         """As in a build: the description is the opening, and each related entity a link."""
         kb, is_stored = self._stored, numbers < self._count
         totals = np.zeros((len(entities), TOPIC_SIZE), np.int32)
@@ -146,6 +153,7 @@ class Entities:
 
 @kernel
 def _add_descriptions(stems: Ragged, vocabulary: Array, word_topics: Array, totals: Array) -> None:
+    """Add the topic of each list of `stems` to its row of `totals` [entity, TOPIC_SIZE]."""
     words, scratch = word_rows(vocabulary, stems.values), np.empty(TOPIC_SIZE, np.int32)
     for i in range(len(totals)):
         own = words[stems.bounds[i] : stems.bounds[i + 1]]

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from cpsr.documents import Entity
-from cpsr.kb.manifest import damaged
+from cpsr.kb.entity_fields import RECORD_FIELDS
+from cpsr.kb.manifest import damaged, with_current_manifest
 from cpsr.kb.overlay import NO_ROWS
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import EntityRecord
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
 from cpsr.linker import Linker
-from cpsr.updates.entities import Entities
-from cpsr.updates.facts import Facts
+from cpsr.updates.entities import EntityOverlay
+from cpsr.updates.merging import merge_updates
 from cpsr.updates.messages import (
     Block,
     EntityUpdate,
@@ -30,12 +31,14 @@ from cpsr.updates.messages import (
     tidy,
 )
 from cpsr.updates.names import add_senses, name_rows, phrase_rows, replace_rows, title_rows
-from cpsr.updates.statements import statements_about
+from cpsr.updates.update_index import UpdateIndex
 
 _ENTITIES_AT_A_TIME = 5_000
 
 
-class FactCounts(NamedTuple):
+class UpdateCounts(NamedTuple):
+    """How many updates there are, how many entities they add, and how many have no effect yet."""
+
     facts: int
     added_entities: int
     waiting: int  # facts whose entity is missing, or that are past the limit
@@ -46,6 +49,7 @@ class LiveKB(KnowledgeBase):
 
     Its folder is never written to. Do not update it while another thread links with it.
 
+    >>> from cpsr.updates.messages import Alias
     >>> kb = LiveKB("kb")
     >>> kb.add(Alias("Zep", "Led Zeppelin"))
     >>> Linker.open(kb).link({"mentions": [{"text": "Zep"}]}).annotations[0].entity.title
@@ -53,23 +57,27 @@ class LiveKB(KnowledgeBase):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._stored = KnowledgeBase(Path(path))
+        with_current_manifest(Path(path), lambda _: self._open_stored(path))
+
+    def _open_stored(self, path: str | os.PathLike[str]) -> None:
+        self._stored = KnowledgeBase(path)
         vars(self).update(vars(self._stored))
-        self._facts = Facts(self._stored)
+        self._index = UpdateIndex(self._stored)
         self._names = NO_ROWS
         try:
             # Now, since a replaced KB's files may be gone by the first update.
-            self._entities = Entities(self._stored)
+            self._entities = EntityOverlay(self._stored)
         except OSError as error:
             raise damaged(self.path, str(error)) from None
 
     def add(self, *updates: Update) -> None:
-        """Raises UpdateError, and changes nothing, if one of them is not valid."""
+        """Put updates in force. Raises UpdateError, and changes nothing, if one is not valid."""
         values = list(map(encode_update, updates))
         records = zip(map(key_of, updates), values, strict=True)
         self.apply(records, self.update_position + len(updates))
 
     def undo(self, *updates: Update) -> None:
+        """Take back the updates that have the same keys as these."""
         keys = [key_of(decode_update(encode_update(update))) for update in updates]
         self.apply(((key, None) for key in keys), self.update_position + len(updates))
 
@@ -87,13 +95,14 @@ class LiveKB(KnowledgeBase):
             except UpdateError as error:
                 errors.append((place, error.with_traceback(None)))
             changes[key or b""] = update
-        if affected := self._facts.change(changes):
+        if affected := self._index.change(changes):
             self._refresh(sorted(affected))
         self.update_position = position
         return errors
 
-    def counts(self) -> FactCounts:
-        return FactCounts(len(self._facts), len(self._facts.added), self._facts.waiting())
+    def counts(self) -> UpdateCounts:
+        """Count the updates in force."""
+        return UpdateCounts(len(self._index), len(self._index.added), self._index.waiting())
 
     def warm_up(self) -> None:
         """Load the kernels that updates need, so that the first one is as quick as the rest."""
@@ -105,34 +114,40 @@ class LiveKB(KnowledgeBase):
         self.update_position = position
 
     def senses(self, keys: Array) -> Ragged:
+        """For each name key, its stored senses together with those that updates add."""
         stored = super().senses(keys)
         return add_senses(stored, keys, self._names) if len(self._names) else stored
 
     def find(self, titles: Sequence[str]) -> list[EntityRecord | None]:
+        """The entity for each title, redirect, QID or id, as the updates have left it."""
         records = super().find(titles)
-        if not self._entities.cards:
+        if not self._entities.updated:
             return records
         return list(map(self._updated_record, titles, records))
 
     def entities(self, numbers: Array) -> list[Entity]:
-        if not (cards := self._entities.cards):
+        """The entities with these numbers, as the updates have left them."""
+        if not (updated := self._entities.updated):
             return super().entities(numbers)
-        return list(map(cards.get, numbers.tolist(), super().entities(self._clip(numbers))))
+        return list(map(updated.get, numbers.tolist(), super().entities(self._clip(numbers))))
 
     def titles(self, numbers: Array) -> list[str]:
-        if not (cards := self._entities.cards):
+        """The titles of the entities with these numbers, as the updates have left them."""
+        if not (updated := self._entities.updated):
             return super().titles(numbers)
         pairs = zip(numbers.tolist(), super().titles(self._clip(numbers)), strict=True)
-        return [cards[number].title if number in cards else title for number, title in pairs]
+        return [updated[number].title if number in updated else title for number, title in pairs]
 
     def _updated_record(self, title: str, stored: EntityRecord | None) -> EntityRecord | None:
-        number = self._facts.referent(tidy(title), stored)
-        if number is None or number not in self._entities.cards:
+        number = self._index.referent(tidy(title), stored)
+        if number is None or number not in self._entities.updated:
             return stored
-        card, in_links = self._entities.cards[number], self.arrays.profiles[number]["in_links"]
+        shown, in_links = self._entities.updated[number], self.arrays.profiles[number]["in_links"]
         if not stored or stored.number != number:
-            stored = EntityRecord(number, card.title, None, None, 0, None)
-        return replace(stored, **asdict(card), in_links=int(in_links))
+            stored = EntityRecord(number, shown.title, None, None, 0, None)
+        return replace(
+            stored, **{name: getattr(shown, name) for name in RECORD_FIELDS}, in_links=int(in_links)
+        )
 
     def _clip(self, numbers: Array) -> Array:
         return np.where(numbers < self.manifest.counts.entities, numbers, 0)
@@ -149,17 +164,17 @@ class LiveKB(KnowledgeBase):
             replace_rows(rows, is_replaced, np.concatenate(new))
             for rows, *new in zip(tables, *parts, strict=True)
         )
-        self.arrays = self._entities.arrays if self._entities.cards else self._stored.arrays
+        self.arrays = self._entities.arrays if self._entities.updated else self._stored.arrays
 
     def _write(self, numbers: list[int]) -> tuple[Array, Array, Array, Array]:
         """Write these entities' arrays; return the rows of their names, phrases, blocks, bands."""
-        titles, aliases, blocks, entities = statements_about(numbers, self._facts, self._stored)
+        titles, aliases, blocks, entities = merge_updates(numbers, self._index, self._stored)
         folding = self.arrays.folding
         return (
             np.concatenate([title_rows(titles, folding), name_rows(aliases, folding)]),
             phrase_rows(titles, aliases, folding),
             name_rows(blocks, folding),
-            self._entities.describe(entities) if entities else NO_ROWS,
+            self._entities.write(entities) if entities else NO_ROWS,
         )
 
 

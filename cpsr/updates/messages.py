@@ -23,11 +23,11 @@ class UpdateError(CpsrError):
     """An update is not valid."""
 
 
-class _Fact(Struct, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True, gc=False):
+class _Update(Struct, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True, gc=False):
     pass
 
 
-class EntityUpdate(_Fact, tag="entity"):
+class EntityUpdate(_Update, tag="entity"):
     """Adds an entity, or changes the one that has this id, QID or title."""
 
     title: Name
@@ -40,14 +40,14 @@ class EntityUpdate(_Fact, tag="entity"):
     related: Annotated[tuple[Reference, ...], Meta(max_length=100)] = ()
 
 
-class Alias(_Fact, tag="alias"):
+class Alias(_Update, tag="alias"):
     """Makes `name` a name of `entity`."""
 
     name: Name
     entity: Reference
 
 
-class Block(_Fact, tag="block"):
+class Block(_Update, tag="block"):
     """Keeps `name` from being linked to `entity`."""
 
     name: Name
@@ -61,24 +61,29 @@ _decode = msgspec.json.Decoder(Update).decode
 
 
 def tidy(name: str | int) -> str:
-    """A name or a reference as keys and look-ups have it."""
+    """A name or a reference as keys have it: trimmed, in NFC, and with no control codes."""
     name = str(name)
     name = name if name.isprintable() else _CONTROL.sub(" ", name)
     return unicodedata.normalize("NFC", name.strip())
 
 
 def identifiers(entity: EntityUpdate) -> list[tuple[str, str]]:
-    """The fields that name an entity, with their values; the most telling first."""
+    """Those of an update's id, QID and title that it has, in that order, as (field, value)."""
     fields = (("id", entity.id), ("qid", entity.qid), ("title", entity.title))
     return [(field, tidy(value)) for field, value in fields if value is not None]
 
 
 def entity_key(field: str, value: str) -> bytes:
+    """The key on the topic of the `entity` update whose first identifier is this one."""
     return f"entity|{field}|{value}".encode(errors="replace")
 
 
 def key_of(update: Update) -> bytes:
-    """`entity|id|42`, `alias|Big Blue|IBM` or `block|Page|Larry Page`."""
+    """An update's key on the topic. A later update with the same key replaces it.
+
+    >>> key_of(Alias("Big Blue", "IBM")), key_of(EntityUpdate("Acme", id=42))
+    (b'alias|Big Blue|IBM', b'entity|id|42')
+    """
     if isinstance(update, EntityUpdate):
         return entity_key(*identifiers(update)[0])
     # To the linker a bar in a name is a space, so no two facts come to share a key.
@@ -87,6 +92,7 @@ def key_of(update: Update) -> bytes:
 
 
 def decode_update(message: bytes | str) -> Update:
+    """The update in a JSON message. Raises UpdateError if it is not a valid one."""
     if len(message) > MAX_UPDATE_BYTES:
         raise UpdateError(f"the update is larger than {MAX_UPDATE_BYTES >> 10} KiB")
     try:
@@ -97,7 +103,7 @@ def decode_update(message: bytes | str) -> Update:
 
 
 def encode_update(update: Update) -> bytes:
-    """Raises UpdateError unless workers would accept the message."""
+    """An update as a JSON message. Raises UpdateError unless workers would accept it."""
     try:
         message = msgspec.json.encode(update)
     except (TypeError, ValueError) as error:

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.candidates.entries import is_whole_name, links_of
 from cpsr.kb.overlay import ROW, rows_under
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, BARE_TITLE, MAX_CANDIDATES, REDIRECT, SENSE
+from cpsr.kb.senses import links_of, sort_senses
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
-from cpsr.updates.statements import Name
+from cpsr.updates.merging import UpdatedName
 
 LINKS_OF_A_NEW_NAME = 200
 _MOST_PARTS = 8
 _PART_RANK = np.uint64(1 << 63)
 
 
-def name_rows(names: Sequence[Name], folding: Array) -> Array:
+def name_rows(names: Sequence[UpdatedName], folding: Array) -> Array:
+    """An overlay row for each name, in the same order."""
     rows = np.zeros(len(names), ROW)
     if names:
         texts, rows["entity"], rows["rank"], rows["sources"] = zip(*names, strict=True)
@@ -28,13 +29,16 @@ def name_rows(names: Sequence[Name], folding: Array) -> Array:
     return rows
 
 
-def _bare(titles: Sequence[Name]) -> list[Name]:
+def _bare(titles: Sequence[UpdatedName]) -> list[UpdatedName]:
     return [
-        Name(split_title(text)[0], entity, rank, BARE_TITLE) for text, entity, rank, _ in titles
+        UpdatedName(split_title(text)[0], entity, rank, BARE_TITLE)
+        for text, entity, rank, _ in titles
     ]
 
 
-def phrase_rows(titles: Sequence[Name], aliases: Sequence[Name], folding: Array) -> Array:
+def phrase_rows(
+    titles: Sequence[UpdatedName], aliases: Sequence[UpdatedName], folding: Array
+) -> Array:
     """The rows by which spotting finds these names in a text."""
     names = list({name[:2]: name for name in (*titles, *_bare(titles), *aliases)}.values())
     rows = name_rows(names, folding)
@@ -42,7 +46,7 @@ def phrase_rows(titles: Sequence[Name], aliases: Sequence[Name], folding: Array)
     return rows
 
 
-def title_rows(titles: Sequence[Name], folding: Array) -> Array:
+def title_rows(titles: Sequence[UpdatedName], folding: Array) -> Array:
     """The rows of each title, of its bare form and of its parts."""
     bare = _bare(titles)
     whole, shortened = name_rows(titles, folding), name_rows(bare, folding)
@@ -61,6 +65,10 @@ def replace_rows(rows: Array, is_replaced: Array, new: Array) -> Array:
 
 @kernel
 def _merge(rows: Array, is_replaced: Array, new: Array) -> Array:
+    """Merge two arrays of ROWs that are sorted by key and rank into one that is too.
+
+    Those of `rows` whose entity is marked in `is_replaced` [entity] are left out.
+    """
     merged = np.empty(len(rows) + len(new), ROW)
     count = taken = 0
     for row in rows:
@@ -78,7 +86,10 @@ def _merge(rows: Array, is_replaced: Array, new: Array) -> Array:
 
 @kernel
 def add_senses(stored: Ragged, keys: Array, rows: Array) -> Ragged:
-    """The stored senses of each key with the added ones, in the order that a KB keeps."""
+    """The stored senses of `keys` [name], with those that the sorted overlay `rows` add.
+
+    Each list is in the order of `cpsr.kb.senses`, and has no entity twice.
+    """
     added = [rows_under(rows, key)[:MAX_CANDIDATES] for key in keys]
     senses = np.empty(len(stored.values) + sum([len(own) for own in added]), SENSE)
     bounds = np.zeros(len(keys) + 1, np.int64)
@@ -89,15 +100,17 @@ def add_senses(stored: Ragged, keys: Array, rows: Array) -> Ragged:
             own[at] = stored.values[stored.bounds[i] + at]
         if len(added[i]):
             count = _add_rows(own, count, added[i])
-            order = np.array([-links_of(s) if is_whole_name(s) else 1 for s in own[:count]])
-            own[:count] = own[:count][np.argsort(order, kind="mergesort")]
+            sort_senses(own[:count])
         bounds[i + 1] = bounds[i] + count
     return Ragged(senses[: bounds[-1]], bounds)
 
 
 @inline_kernel
 def _credited_links(source: int, rival_links: int) -> int:
-    """No page links with an added name, so it gets a count by that of its commonest sense."""
+    """The link count to assume for an added name, since no page links with it.
+
+    `rival_links` is the count of the name's commonest stored sense, or -1 if it has none.
+    """
     if source == REDIRECT:  # an alias sent by itself is meant to win
         return 10 * max(rival_links, LINKS_OF_A_NEW_NAME)
     if rival_links < 0:
@@ -108,6 +121,10 @@ def _credited_links(source: int, rival_links: int) -> int:
 
 @inline_kernel
 def _add_rows(senses: Array, count: int, rows: Array) -> int:
+    """Add one name's overlay rows to its sorted `senses[:count]`; return the new count.
+
+    `senses` needs room for one more for each row. They are left unsorted.
+    """
     rival_links, parts = links_of(senses[0]) if count else -1, 0
     for row in rows:
         parts += row.cases == 0

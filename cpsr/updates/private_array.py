@@ -62,7 +62,7 @@ class PrivateLists:
         self._end = len(stored)
 
     def put(self, entity: int, values: Array | list[int]) -> int:
-        """Return where the list starts."""
+        """Store the list of an entity that has none, and return where it starts in `view`."""
         size = _place_size(len(values))
         if free := self._free.get(size):
             start = free.pop()
@@ -73,6 +73,7 @@ class PrivateLists:
         return start
 
     def drop(self, entity: int) -> None:
+        """Free the place of an entity's list, if it has one."""
         if span := self._spans.pop(entity, None):
             self._free.setdefault(_place_size(span[1]), []).append(span[0])
 

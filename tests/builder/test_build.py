@@ -1,4 +1,4 @@
-"""Building and opening a KB."""
+"""Building a KB."""
 
 import gzip
 import json
@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from xopen import xopen
 
-from cpsr import CpsrError, KBError, Linker
+from cpsr import CpsrError, Linker
 from cpsr.builder import corpus
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources import pages as pages_format
@@ -25,38 +25,13 @@ from cpsr.text.labels import ORGANISATION, PERSON, PLACE
 from cpsr_workers.commands.demo.samples import sample_pages
 from tests.helpers import oracle
 from tests.helpers.kafka import wait_until
-from tests.helpers.making import cpsr, demo_pages, encode, names, page, titles, write_lines
-
-PAGES = [
-    page("Knebworth", "Herts|the county", "Herts", "File:Map.png|map", "Mercury", "Loop A|round"),
-    page("Stevenage", "Hertfordshire", "Category:Towns", "X (disambiguation)|X", "CSI: Miami"),
-    page(
-        "Hertfordshire",
-        qid="Q3410",
-        url="https://example.org/h",
-        aliases=["Hartfordshire"],
-        views=9,
-    ),
-    page("Mercury", "Quicksilver", "Mercury (planet)|the planet", disambiguation=True),
-    page("Category:Towns", "Hidden town"),
-    page("Stevenage", "Knebworth"),
-    {"title": "Herts", "redirect": "Herts."},
-    {"title": "Herts.", "redirect": "Hertfordshire"},
-    {"title": "Loop A", "redirect": "Loop B"},
-    {"title": "Loop B", "redirect": "Loop A"},
-    {"title": "Knebworth", "redirect": "Stevenage"},
-]
-
-
-def build(out, *sources):
-    return build_kb(find_sources(sources), out)
+from tests.helpers.making import cpsr, demo_pages, encode, names, titles, write_lines
+from tests.helpers.small_kb import PAGES, build, build_small
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("built")
-    build(folder / "kb", write_lines(folder / "pages.jsonl", PAGES))
-    return folder / "kb"
+    return build_small(tmp_path_factory.mktemp("built"))
 
 
 def test_link_targets_are_entities_except_disambiguations_namespaces_and_loops(built):
@@ -102,7 +77,7 @@ def test_types_are_stated_or_derived(demo_kb):
 
 
 def test_the_content_depends_on_the_pages_alone(demo_kb, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages_format, "PARCEL_BYTES", 2_000)
+    monkeypatch.setattr(pages_format, "CHUNK_BYTES", 2_000)
     monkeypatch.setattr(corpus, "_BATCH_ROWS", 7)
     pages, content_id = demo_pages(), KnowledgeBase(demo_kb).manifest.content_id
     assert build_kb([in_memory(reversed(pages))], tmp_path / "a").content_id == content_id
@@ -180,52 +155,11 @@ def test_a_killed_build_harms_nothing_and_an_open_kb_outlives_its_replacement(bu
     assert titles(old.link(names("Herts", "Stevenage"))) == ["Hertfordshire", "Stevenage"]
 
 
-def test_opening_writes_nothing(built, tmp_path):
-    def state():
-        return {path: path.stat().st_mtime_ns for path in [built, *built.rglob("*")]}
-
-    before = state()
-    Linker.open(built).link(names("Herts"))
-    assert state() == before
-    with pytest.raises(KBError, match="no KB at"):
-        KnowledgeBase(tmp_path / "none")
-    assert not (tmp_path / "none").exists()
-
-
-def test_damage_to_any_file_is_found_before_it_is_used(built, tmp_path):
-    kb = shutil.copytree(built, tmp_path / "kb")
-    files = [path for path in kb.rglob("*") if path.is_file() and path.stat().st_size]
-    assert len(files) > 15
-    for path in files:
-        content = path.read_bytes()
-        for damaged in (content[:-2], bytes([content[0] ^ 1]) + content[1:], None):
-            path.write_bytes(damaged) if damaged is not None else path.unlink()
-            with pytest.raises(KBError, match=r"damaged|no KB at"):
-                KnowledgeBase(kb).extra(path.stem)
-        path.write_bytes(content)
-    assert KnowledgeBase(kb).find(["Herts"])[0]
-
-
-def test_a_newer_format_asks_for_an_upgrade_and_an_unknown_table_is_ignored(built, tmp_path):
-    path = shutil.copytree(built, tmp_path / "kb") / "manifest.json"
-    manifest = json.loads(path.read_text())
-    manifest["tables"]["later"] = {"version": 7, "rows": 0}
-    path.write_text(json.dumps(manifest))
-    assert KnowledgeBase(path.parent).find(["Herts"])[0]
-    manifest["tables"]["names"]["version"] = 99
-    for content in (manifest, {"format": 99}):
-        path.write_text(json.dumps(content))
-        with pytest.raises(KBError, match="upgrade cpsr"):
-            KnowledgeBase(path.parent)
-    path.write_text('{"format": 1}')
-    with pytest.raises(KBError, match="earlier format; build it again"):
-        KnowledgeBase(path.parent)
-
-
 def test_the_kb_commands(tmp_path):
     source, kb = write_lines(tmp_path / "pages.jsonl", PAGES), tmp_path / "deep" / "kb"
     made = cpsr("kb", "build", source, "--out", kb, "--url-prefix", "https://wiki.test/")
     assert b"reading" in made.stderr
+    assert b"\r" not in made.stderr  # a progress bar is for terminals, and not for logs
     assert made.stdout == cpsr("kb", "info", "--kb", kb).stdout
     assert json.loads(cpsr("kb", "info", "--kb", kb, "--json").stdout)["counts"]["entities"] == 6
     assert KnowledgeBase(kb).find(["CSI: Miami"])[0].url == "https://wiki.test/CSI:_Miami"

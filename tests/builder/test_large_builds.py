@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from cpsr import CpsrError, Linker
-from cpsr.builder import memory, pipeline
+from cpsr.builder import hubs, memory
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources import pages as pages_format
 from cpsr.builder.sources.finding import find_sources
@@ -40,10 +40,10 @@ def kb(kdwd, tmp_path_factory):
 
 
 def test_relatedness_is_exact_for_hubs(kb):
-    hubs, rng = len(kb.arrays.hub_overlaps), np.random.default_rng(0)
-    assert hubs > 20
+    count, rng = len(kb.arrays.hub_overlaps), np.random.default_rng(0)
+    assert count > 20
     for others in (0, 5, 200):
-        entities = np.int32([0, 1, 1, *rng.integers(0, hubs, 9), *rng.integers(0, 2000, others)])
+        entities = np.int32([0, 1, 1, *rng.integers(0, count, 9), *rng.integers(0, 2000, others)])
         sets = [oracle.in_links(kb, entity) for entity in rng.permuted(entities, out=entities)]
         edges, _ = find_edges(entities, np.arange(len(entities)), kb.arrays)
         shared = {(i, j): len(sets[i] & sets[j]) for i in range(len(sets)) for j in range(i)}
@@ -59,8 +59,8 @@ def test_generated_news_is_about_the_generated_wiki(kb):
     assert np.mean(np.array(answers) == np.array(gold)) > 0.85
 
 
-def test_the_least_memory_and_other_parcels_give_the_same_kb(kb, kdwd, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages_format, "PARCEL_BYTES", 1 << 20)
+def test_the_least_memory_and_other_chunks_give_the_same_kb(kb, kdwd, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages_format, "CHUNK_BYTES", 1 << 20)
     monkeypatch.setattr(memory.Memory, "spare", 5_000_000)  # so that topics take several passes
     manifest = build_kb(find_sources([kdwd]), tmp_path / "kb", memory=memory.LEAST_MEMORY)
     assert manifest.content_id == kb.manifest.content_id
@@ -98,7 +98,7 @@ def test_no_stage_is_kept_once_a_source_has_changed(tmp_path, monkeypatch):
 
     source = write_lines(tmp_path / "pages.jsonl", [page("Old", "One")])
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(pipeline, "write_hubs", interrupt)
+        patched.setattr(hubs, "write_hubs", interrupt)
         build_kb(find_sources([source]), tmp_path / "kb")
     assert (tmp_path / ".kb.building").exists()
     build_kb(find_sources([write_lines(source, [page("New", "Two")])]), tmp_path / "kb")

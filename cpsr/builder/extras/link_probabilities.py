@@ -52,6 +52,7 @@ _PHRASES = """
 
 
 def write_link_probabilities(corpus: Corpus, writer: Writer) -> None:
+    """Write the `phrases` table, by which spotting finds names in a text."""
     folding = folding_table()
     every = corpus.count("links") // _SAMPLE_LINKS + 1
     _key_titles(corpus, folding)
@@ -100,7 +101,12 @@ def _insert(
     unlinked: Array,
     count: int,
 ) -> int:
-    """The sampled pages that link a phrase will be met again, so `unlinked` starts below 0."""
+    """Add phrases to the table, with their counts of linking pages. Return the rows now in use.
+
+    `keys`, `pages` and `sampled` are [phrase]. `rows` [slot] leads to `linked` and `unlinked` [row,
+    case], of which `count` rows are in use. The sampled pages that link a phrase are later counted
+    as holding it too, so they are subtracted from `unlinked` here.
+    """
     for i, key in enumerate(keys):
         slot, case = slot_of_phrase(table, key), np.int64(key) & CASES - 1
         if not table[slot].check:
@@ -113,6 +119,10 @@ def _insert(
 
 @kernel
 def _fill_chances(table: Array, rows: Array, linked: Array, unlinked: Array, every: int) -> None:
+    """Replace each phrase's row number in the table with its link probability in each case.
+
+    `linked` and `unlinked` are [row, case], and `unlinked` was counted on one page in `every`.
+    """
     holding = np.empty(CASES, np.int64)
     for slot, phrase in enumerate(table):
         if phrase.check:

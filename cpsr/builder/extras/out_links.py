@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.builder.corpus import Corpus
-from cpsr.builder.runs import whole_runs
+from cpsr.builder.grouping import group_by_key
 from cpsr.builder.writer import Writer
 from cpsr.kb.extras import MOST_REPEATS, TARGET_BITS
 from cpsr.kernels.ragged import bounds_from_sizes, owners
@@ -28,10 +28,13 @@ _LINKS = f"""
 
 
 def write_out_links(corpus: Corpus, writer: Writer) -> None:
+    """Write each entity's out-links, packed and ordered as `cpsr.kb.extras` describes."""
     sizes = np.zeros(corpus.count("entities"), np.int64)
     batches = (rows[0].to_numpy() for rows in corpus.batches(_LINKS))
     with writer.growing_array("out_links", np.uint32) as append:
-        for sources, links in whole_runs((each >> 32, each.astype(np.uint32)) for each in batches):
+        for sources, links in group_by_key(
+            (each >> 32, each.astype(np.uint32)) for each in batches
+        ):
             places = np.arange(len(links.values)) - links.bounds[owners(links.bounds)]
             append(links.values[places < _MOST_LINKS])
             sizes[sources] = np.minimum(np.diff(links.bounds), _MOST_LINKS)

@@ -18,13 +18,19 @@ _MOST_LINES_TO_HEADER = 20
 
 
 class Header(NamedTuple):
+    """Where a CSV file's header is, and which known column each of its cells names."""
+
     line: int
     delimiter: str
     columns: list[str]  # empty for those that are not read
 
 
 def find_header(file: Path, known: Mapping[str, str], required: Collection[str]) -> Header:
-    """The first row that names the most columns. `known` has each by its `plain_heading`."""
+    """Find the header among the first lines: the first that names the most known columns.
+
+    `known` leads from each `plain_heading` to its column. Raises CpsrError if a required column is
+    missing, or if a column comes twice.
+    """
     csv.field_size_limit(LONGEST_RECORD)
     lines = [*islice(text_lines(file), _MOST_LINES_TO_HEADER)] or [""]
     readings = (
@@ -43,11 +49,16 @@ def find_header(file: Path, known: Mapping[str, str], required: Collection[str])
 
 @lru_cache(256)
 def plain_heading(heading: str) -> str:
-    """`relatedids` for ` Related IDs`."""
+    """A heading in lower case, with only its letters and digits.
+
+    >>> plain_heading(" Related IDs")
+    'relatedids'
+    """
     return re.sub(r"[\W_]", "", heading.lower())
 
 
 def text_lines(file: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, which may be compressed. An error names the faulty line."""
     number = 0
     try:
         # Decoding strictly would fail a whole buffer ahead of the faulty line.

@@ -14,6 +14,7 @@ WIKIMEDIA = "https://dumps.wikimedia.org"
 
 
 def default_folder() -> Path:
+    """Where dumps are kept unless the user names a folder."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cpsr" / "dumps"
 
 
@@ -25,7 +26,10 @@ def download_wiki(
     contact: str | None = None,
     progress: bool = False,
 ) -> list[Path]:
-    """The dump's files, in `folder/wiki/date/`. One at a time, as Wikimedia limits connections."""
+    """Download a wiki's latest dump into `folder/wiki/date/`, and return its files.
+
+    They come one at a time, since Wikimedia limits connections.
+    """
     # Imported here, so that the commands can show the defaults above without waiting for httpx.
     import httpx
 

@@ -1,4 +1,4 @@
-"""Patient HTTP: retries that heed the server, and downloads that resume and are checked."""
+"""HTTP with retries that heed the server, and downloads that resume and are checked."""
 
 import hashlib
 from collections.abc import Callable
@@ -19,32 +19,40 @@ _ATTEMPTS = 6
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 900.0
 
 
-class Published(NamedTuple):
+class RemoteFile(NamedTuple):
+    """A file to download, with its published checksum and `hashlib`'s name for the algorithm."""
+
     url: str
     algorithm: str
     checksum: str
 
 
 def fetch_text(client: httpx.Client, url: str) -> str | None:
-    """None if there is no such file."""
+    """The text at a URL; None if the server has no such file."""
 
     def attempt() -> str | None:
         response = client.get(url)
         return None if response.status_code == 404 else response.raise_for_status().text
 
-    return _patiently(url, attempt, lambda: 0)
+    return _with_retries(url, attempt, lambda: 0)
 
 
-def fetch_file(client: httpx.Client, file: Published, path: Path, progress: bool) -> None:
-    """The file gets its name only once it is whole, and one that is whole is left untouched."""
+def fetch_file(client: httpx.Client, file: RemoteFile, path: Path, progress: bool) -> None:
+    """Download a file to `path`, unless it is there already with the right checksum.
+
+    It gets that name only once it is whole.
+    """
     if path.exists() and _matches(path, file):
         return
     part = path.with_name(path.name + ".part")
     # What an earlier run left may be damaged, so a second try starts from nothing.
     for _ in range(2):
         part.touch()
-        with tqdm(desc=path.name, unit="B", unit_scale=True, disable=not progress) as bar:
-            _patiently(
+        # With `disable=None`, the bar is drawn only on a terminal, and never into a log.
+        with tqdm(
+            desc=path.name, unit="B", unit_scale=True, disable=None if progress else True
+        ) as bar:
+            _with_retries(
                 file.url, lambda: _extend(client, file.url, part, bar), lambda: part.stat().st_size
             )
         if _matches(part, file):
@@ -69,13 +77,13 @@ def _extend(client: httpx.Client, url: str, part: Path, bar: "tqdm[Any]") -> Non
                 bar.update(out.write(chunk))
 
 
-def _matches(path: Path, file: Published) -> bool:
+def _matches(path: Path, file: RemoteFile) -> bool:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, file.algorithm).hexdigest() == file.checksum.lower()
 
 
-def _patiently(url: str, attempt: Callable[[], Result], gained: Callable[[], int]) -> Result:
-    """Try until it works. Failures count only while nothing more is `gained`."""
+def _with_retries(url: str, attempt: Callable[[], Result], gained: Callable[[], int]) -> Result:
+    """Call `attempt` until it works. Failures count only while `gained`, the bytes held, stalls."""
     failures, most = 0, gained()
     while True:
         try:

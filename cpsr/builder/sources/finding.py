@@ -45,8 +45,8 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
 def read_pages(sources: Iterable[Source], scratch: Path) -> Iterator[Page]:
     """The sources' pages, parsed in this process."""
     for source in sources:
-        for parcel in source.parcels(scratch):
-            yield from parcel().pages
+        for task in source.tasks(scratch):
+            yield from task().pages
 
 
 def _files(path: Path) -> list[Path]:

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.csv
 from xopen import xopen
 
-from cpsr.builder.source import Page, Parcel, Parsed, Source
+from cpsr.builder.source import Page, ParsedChunk, ParseTask, Source
 from cpsr.builder.sources.csv_header import find_header, plain_heading
-from cpsr.builder.sources.kdwd_text import text_parcels
+from cpsr.builder.sources.kdwd_text import text_tasks
 from cpsr.errors import CpsrError
 from cpsr.kb.titles import ENGLISH_WIKIPEDIA
 
@@ -30,7 +30,7 @@ _COLUMNS = {
 _TEXTS = "link_annotated_text.jsonl"
 KDWD_FILES = (*_COLUMNS, _TEXTS, "property.csv", "property_aliases.csv")
 
-_PAGES_A_PARCEL = 50_000
+_PAGES_A_CHUNK = 50_000
 
 # Each file is read once, into the table of its name. 31 is `instance of`, and 279 `subclass of`.
 _KEPT_ROWS = {
@@ -44,7 +44,7 @@ _KEPT_ROWS = {
 
 # Wikidata's classes overlap (a country is also an organisation, a school also a place), so the
 # root that is the fewest steps away decides.
-_FACTS = """
+_NAMES_AND_TYPES = """
     CREATE TABLE kinds AS
     WITH RECURSIVE
         below(class, steps, kind) USING KEY (class) AS (
@@ -79,7 +79,7 @@ _FACTS = """
     CREATE TABLE facts AS FROM unsorted WHERE text <> '' ORDER BY row;
 """
 
-_DESCRIBED_PAGES = """
+_PAGES_WITH_NAMES = """
     SELECT title, item_id, views, aliases, types
     FROM (SELECT rowid AS row, * FROM page WHERE rowid >= $1 AND rowid < $2)
     LEFT JOIN (
@@ -94,11 +94,11 @@ _DESCRIBED_PAGES = """
 
 
 def kdwd_source(files: Mapping[str, Path]) -> Source:
-    """`files` holds the paths of those of KDWD_FILES that the user has."""
+    """KDWD as a source. `files` has the path of each of KDWD_FILES that the user has."""
     if "page.csv" not in files:
         raise CpsrError(f"{next(iter(files.values()))} is a KDWD file, and needs page.csv with it")
 
-    def parcels(scratch: Path) -> Iterator[Parcel]:
+    def tasks(scratch: Path) -> Iterator[ParseTask]:
         titles = scratch / "titles.arrow"
         settings = {"memory_limit": "800MB", "threads": "2"}
         with (
@@ -109,14 +109,14 @@ def kdwd_source(files: Mapping[str, Path]) -> Source:
             for name in _COLUMNS:
                 _load(sql, name, files.get(name))
             count = _write_titles(sql, files["page.csv"], titles)
-            sql.execute(_FACTS)
-            for first in range(0, count, _PAGES_A_PARCEL):
-                rows = sql.sql(_DESCRIBED_PAGES, params=[first, first + _PAGES_A_PARCEL])
-                yield partial(_described_pages, rows.to_arrow_table())
+            sql.execute(_NAMES_AND_TYPES)
+            for first in range(0, count, _PAGES_A_CHUNK):
+                rows = sql.sql(_PAGES_WITH_NAMES, params=[first, first + _PAGES_A_CHUNK])
+                yield partial(_pages_with_names, rows.to_arrow_table())
         if _TEXTS in files:
-            yield from text_parcels(files[_TEXTS], titles)
+            yield from text_tasks(files[_TEXTS], titles)
 
-    return Source(list(files.values()), parcels, ENGLISH_WIKIPEDIA)
+    return Source(list(files.values()), tasks, ENGLISH_WIKIPEDIA)
 
 
 def _load(sql: duckdb.DuckDBPyConnection, name: str, file: Path | None) -> None:
@@ -180,8 +180,8 @@ def _write_titles(sql: duckdb.DuckDBPyConnection, file: Path, path: Path) -> int
     return len(titles)
 
 
-def _described_pages(rows: pa.Table) -> Parsed:
-    return Parsed(
+def _pages_with_names(rows: pa.Table) -> ParsedChunk:
+    return ParsedChunk(
         [
             Page(
                 title,

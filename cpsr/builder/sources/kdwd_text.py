@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 from msgspec import Struct
 
-from cpsr.builder.source import Link, Page, Parcel, Parsed
-from cpsr.builder.sources.pages import line_parcels
+from cpsr.builder.source import Link, Page, ParsedChunk, ParseTask
+from cpsr.builder.sources.pages import line_tasks
 from cpsr.formats.lines import Line, decode_records
 
 
@@ -27,19 +27,19 @@ class _Text(Struct, gc=False):
     sections: list[_Section]
 
 
-def text_parcels(file: Path, titles: Path) -> Iterator[Parcel]:
-    """`titles` is an Arrow file of page ids, ascending, and their titles."""
-    return line_parcels(file, partial(_pages_with_text, titles=titles))
+def text_tasks(file: Path, titles: Path) -> Iterator[ParseTask]:
+    """The parse tasks of the texts. `titles` is an Arrow file of ascending page ids and titles."""
+    return line_tasks(file, partial(_pages_with_text, titles=titles))
 
 
-def _pages_with_text(file: Path, lines: list[Line], titles: Path) -> Parsed:
+def _pages_with_text(file: Path, lines: list[Line], titles: Path) -> ParsedChunk:
     texts = list(decode_records(file, lines, _Text))
     ids = [[text.page_id, *(n for s in text.sections for n in s.target_page_ids)] for text in texts]
     found = iter(_titles_of(list(chain.from_iterable(ids)), titles))
     pages = [
         _page(text, list(islice(found, len(own)))) for text, own in zip(texts, ids, strict=True)
     ]
-    return Parsed([page for page in pages if page], pages.count(None))
+    return ParsedChunk([page for page in pages if page], pages.count(None))
 
 
 def _titles_of(page_ids: list[int], path: Path) -> list[str | None]:

@@ -16,7 +16,7 @@ from xml.parsers.expat import ErrorString
 import numpy as np
 from mwparserfromhell.parser import ParserError
 
-from cpsr.builder.source import PARCEL_BYTES, Page, Parcel, Parsed, Source
+from cpsr.builder.source import CHUNK_BYTES, Page, ParsedChunk, ParseTask, Source
 from cpsr.builder.sources.blocks import read_blocks
 from cpsr.builder.sources.page_props import props_of, read_page_props
 from cpsr.builder.sources.site import ARTICLE, Site, read_site
@@ -55,14 +55,14 @@ def wiki_sources(dumps: Sequence[Path], page_props: Sequence[Path]) -> list[Sour
 
 
 def _source(site: Site, dumps: list[Path], page_props: Path | None) -> Source:
-    def parcels(scratch: Path) -> Iterator[Parcel]:
+    def tasks(scratch: Path) -> Iterator[ParseTask]:
         props = Path(mkdtemp(dir=scratch)) / "page_props.npy"
         np.save(props, read_page_props(page_props) if page_props else np.empty(0, np.uint64))
         for dump in dumps:
             for line, pages in _page_blocks(dump):
                 yield partial(_parse, site, props, dump, line, pages)
 
-    return Source([*dumps, page_props] if page_props else dumps, parcels, site.url_prefix)
+    return Source([*dumps, page_props] if page_props else dumps, tasks, site.url_prefix)
 
 
 def _head(dump: Path) -> tuple[Site, str]:
@@ -80,7 +80,7 @@ def _head(dump: Path) -> tuple[Site, str]:
 
 def _page_blocks(dump: Path) -> Iterator[tuple[int, bytes]]:
     """Runs of whole <page> elements, with their first lines' numbers."""
-    for number, (line, block) in enumerate(read_blocks(dump, PARCEL_BYTES, _PAGE_END)):
+    for number, (line, block) in enumerate(read_blocks(dump, CHUNK_BYTES, _PAGE_END)):
         if block.endswith(_PAGE_END):
             start = 0 if number else block.find(_PAGE)
             yield line + block.count(b"\n", 0, start), block[start:]
@@ -97,7 +97,7 @@ def _xml(dump: Path, first_line: int, xml: bytes) -> Element:
         raise CpsrError(f"{dump}, line {line}: bad XML: {ErrorString(error.code)}") from None
 
 
-def _parse(site: Site, props_file: Path, dump: Path, first_line: int, xml: bytes) -> Parsed:
+def _parse(site: Site, props_file: Path, dump: Path, first_line: int, xml: bytes) -> ParsedChunk:
     props = np.asarray(np.load(props_file, mmap_mode="r"))
     pages, skipped = [], 0
     for element in _xml(dump, first_line, b"<pages>%b</pages>" % xml):
@@ -106,7 +106,7 @@ def _parse(site: Site, props_file: Path, dump: Path, first_line: int, xml: bytes
                 pages.append(page)
         except (ValueError, OverflowError, ParserError, TimeoutError):
             skipped += 1
-    return Parsed(pages, skipped)
+    return ParsedChunk(pages, skipped)
 
 
 def _article(element: Element, site: Site, props: Array) -> Page | None:

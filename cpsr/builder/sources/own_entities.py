@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 
 from cpsr.builder.source import OwnEntity, Source
-from cpsr.builder.sources.pages import page_parcels
+from cpsr.builder.sources.pages import page_tasks
 from cpsr.builder.sources.table_rows import Row
 from cpsr.errors import CpsrError
+from cpsr.kb.entity_fields import CARRIED_FIELDS
 
 Tables = Mapping[Path, Callable[[Path], Iterator[Row]]]
 
@@ -23,7 +24,7 @@ _QID = re.compile(r"Q\d+")
 
 def own_source(tables: Tables) -> Source:
     """All the tables, each with its reader, as one source: they share their ids."""
-    return Source([*tables], lambda scratch: page_parcels(_entities(tables)))
+    return Source([*tables], lambda scratch: page_tasks(_entities(tables)))
 
 
 def _entities(tables: Tables) -> Iterator[OwnEntity]:
@@ -53,7 +54,7 @@ def _checked_ids(tables: Tables) -> Container[str]:
 
 
 def _entity(cells: dict[str, Any], ids: Container[str], separated: bool) -> OwnEntity:
-    """`separated` says that the table divides aliases by something other than commas."""
+    """One row's entity. `separated` says that the table divides aliases other than by commas."""
     if not (title := " ".join(_text(cells.get("title")).split())):
         raise ValueError("it has no title")
     aliases = _listed(cells.get("aliases"))
@@ -72,7 +73,14 @@ def _entity(cells: dict[str, Any], ids: Container[str], separated: bool) -> OwnE
         "url": _text(cells.get("url")) or None,
         "qid": _text(cells.get("qid")) or None,
     }
-    return msgspec.convert(fields, OwnEntity)
+    carried = {name: _value(cells.get(name)) for name in CARRIED_FIELDS if name not in fields}
+    fields |= {name: value for name, value in carried.items() if value}
+    return msgspec.convert(fields, OwnEntity, strict=False)  # so that text can become a number
+
+
+def _value(cell: Any) -> Any:
+    """A list or an object as it is, and any other cell as text."""
+    return cell if isinstance(cell := _listed(cell), list | dict) else _text(cell)
 
 
 def _text(cell: Any) -> str:

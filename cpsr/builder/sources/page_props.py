@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cpsr.builder.source import PARCEL_BYTES
+from cpsr.builder.source import CHUNK_BYTES
 from cpsr.builder.sources.blocks import read_blocks
 from cpsr.errors import CpsrError
 from cpsr.kernels.compiler import Array
@@ -21,7 +21,7 @@ def read_page_props(file: Path) -> Array:
     A disambiguation page has a row with 0 there.
     """
     blocks: list[Array] = []
-    for line, block in read_blocks(file, PARCEL_BYTES, b")"):
+    for line, block in read_blocks(file, CHUNK_BYTES, b")"):
         if not blocks and b"page_props" not in block:
             raise CpsrError(f"{file} is not an SQL dump of the page_props table")
         rows = [int(page) << 32 | int(item or 0) for page, item in _ROW.findall(block)]

@@ -6,41 +6,46 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from cpsr.builder.source import PARCEL_BYTES, Page, Parcel, Parsed, Source
+from cpsr.builder.source import CHUNK_BYTES, Page, ParsedChunk, ParseTask, Source
 from cpsr.formats.lines import LONGEST_RECORD, Line, decode_records, read_lines
 
 Item = TypeVar("Item")
 
 
 def pages_source(file: Path) -> Source:
-    return Source([file], lambda scratch: line_parcels(file, _parse))
+    """A file in the pages format, as a source."""
+    return Source([file], lambda scratch: line_tasks(file, _parse))
 
 
-def line_parcels(file: Path, parse: Callable[[Path, list[Line]], Parsed]) -> Iterator[Parcel]:
+def line_tasks(file: Path, parse: Callable[[Path, list[Line]], ParsedChunk]) -> Iterator[ParseTask]:
+    """A task for each chunk of a file's lines, which calls `parse` with the file and the lines."""
     lines = chain.from_iterable(read_lines(file, LONGEST_RECORD))
-    for batch in parcel_sized(lines, lambda line: len(line[1])):
+    for batch in in_chunks(lines, lambda line: len(line[1])):
         yield partial(parse, file, batch)
 
 
 def in_memory(pages: Iterable[Page]) -> Source:
-    return Source([], lambda scratch: page_parcels(pages))
+    """Pages that are already objects, as a source. A build from it cannot resume."""
+    return Source([], lambda scratch: page_tasks(pages))
 
 
-def page_parcels(pages: Iterable[Page]) -> Iterator[Parcel]:
-    return (partial(Parsed, batch) for batch in parcel_sized(pages, lambda page: len(page.text)))
+def page_tasks(pages: Iterable[Page]) -> Iterator[ParseTask]:
+    """Tasks that return these pages, a chunk each."""
+    return (partial(ParsedChunk, batch) for batch in in_chunks(pages, lambda page: len(page.text)))
 
 
-def parcel_sized(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def in_chunks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """The items in lists of about CHUNK_BYTES, going by each item's size in bytes."""
     batch, size = [], 0
     for item in items:
         batch.append(item)
         size += size_of(item) + 100
-        if size >= PARCEL_BYTES:
+        if size >= CHUNK_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
 
 
-def _parse(file: Path, lines: list[Line]) -> Parsed:
-    return Parsed([*decode_records(file, lines, Page)])
+def _parse(file: Path, lines: list[Line]) -> ParsedChunk:
+    return ParsedChunk([*decode_records(file, lines, Page)])

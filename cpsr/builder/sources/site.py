@@ -28,6 +28,8 @@ _LANGUAGES_WITH_DOTTED_I = {"az", "kaa", "tr"}
 
 
 class Site(NamedTuple):
+    """A wiki: its name, its URLs, and how it writes titles."""
+
     name: str  # such as "enwiki"; empty in old dumps
     url_prefix: str
     language: str
@@ -35,6 +37,7 @@ class Site(NamedTuple):
     namespaces: dict[str, int]
 
     def namespace(self, title: str) -> int:
+        """The number of the namespace that a title's prefix names, or else ARTICLE."""
         prefix, colon, _ = title.partition(":")
         return self.namespaces.get(_folded(prefix), ARTICLE) if colon else ARTICLE
 
@@ -62,7 +65,7 @@ class Site(NamedTuple):
 
 
 def read_site(root: Element) -> Site:
-    """From a dump's root element."""
+    """The site that a dump's root element describes. Raises ValueError if it has no URL."""
     base = root.findtext("{*}siteinfo/{*}base")
     if not base:
         raise ValueError("it has no <siteinfo> with a <base> URL")

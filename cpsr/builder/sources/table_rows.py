@@ -10,6 +10,7 @@ from cpsr.builder.sources.csv_header import find_header, plain_heading, text_lin
 from cpsr.errors import CpsrError
 from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import decode_records
+from cpsr.kb.entity_fields import CARRIED_FIELDS
 
 # A line's number, and its cells by column.
 Row = tuple[int, dict[str, Any]]
@@ -17,12 +18,13 @@ Row = tuple[int, dict[str, Any]]
 _COLUMNS = {
     **{name: name for name in ("id", "title", "aliases", "description", "type", "related")},
     **{"alias": "aliases", "types": "type", "relatedid": "related", "relatedids": "related"},
-    **{"url": "url", "qid": "qid"},
+    **{plain_heading(name): name for name in ("url", "qid", *CARRIED_FIELDS)},
 }
 _PAGE_KEYS = {"text", "links", "redirect", "disambiguation"}
 
 
 def is_csv_table(file: Path) -> bool:
+    """Whether a CSV file is a table of the user's entities: its header has an id."""
     return "id" in find_header(file, _COLUMNS, ()).columns
 
 
@@ -39,6 +41,7 @@ def is_json_table(file: Path) -> bool:
 
 
 def json_rows(file: Path) -> Iterator[Row]:
+    """The rows of a JSON Lines file or of one JSON array, with their keys as known columns."""
     for line, record in _records(file):
         yield line, {_COLUMNS.get(plain_heading(key), ""): cell for key, cell in record.items()}
 
@@ -50,6 +53,7 @@ def _records(file: Path) -> Iterator[Row]:
 
 
 def csv_rows(file: Path) -> Iterator[Row]:
+    """The rows below a CSV file's header. Blank rows and repeated headers are left out."""
     first_line, delimiter, columns = find_header(file, _COLUMNS, ("id", "title"))
     lines = islice(text_lines(file), first_line - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)

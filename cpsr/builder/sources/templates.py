@@ -22,7 +22,11 @@ SHOWN_PARAMETERS = {
 
 
 def template_name(written: str) -> str:
-    """In lower case, without a namespace."""
+    """A template's name in lower case, without its namespace.
+
+    >>> template_name("Template:Infobox_Settlement ")
+    'infobox settlement'
+    """
     return " ".join(written.rpartition(":")[2].replace("_", " ").lower().split())
 
 
@@ -33,4 +37,5 @@ def infobox_type(name: str) -> str:
 
 
 def marks_disambiguation(name: str) -> bool:
+    """Whether the template with this `template_name` makes a page a disambiguation page."""
     return bool(_DISAMBIGUATION.fullmatch(name))

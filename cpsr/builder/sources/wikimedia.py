@@ -6,7 +6,7 @@ from functools import cache, partial
 import httpx
 import msgspec
 
-from cpsr.builder.sources.fetching import Published, fetch_text
+from cpsr.builder.sources.fetching import RemoteFile, fetch_text
 from cpsr.errors import CpsrError
 
 _DATED_FOLDER = re.compile(r"""href=["'](?:[^"']*/)?(\d{4}-?\d\d-?\d\d)/?["']""")
@@ -26,11 +26,12 @@ class _Status(msgspec.Struct):
     jobs: dict[str, _Job]
 
 
-def latest_dump(client: httpx.Client, mirror: str, wiki: str) -> tuple[str, dict[str, Published]]:
-    """Its date, and its files by name: the pages, and the newest `page_props` if there is one.
+def latest_dump(client: httpx.Client, mirror: str, wiki: str) -> tuple[str, dict[str, RemoteFile]]:
+    """The date of a wiki's latest complete dump, and its files by name.
 
-    Pages are published in two places: in dated runs, which also hold the SQL tables, and in
-    monthly exports of current content, which are to replace the runs' XML.
+    The files are the pages, and the newest `page_props` if there is one. Pages are published in two
+    places: in dated runs, which also hold the SQL tables, and in monthly exports of current
+    content, which are to replace the runs' XML.
     """
     runs = _dated_folders(client, f"{mirror}/{wiki}/")
     exports = _dated_folders(client, f"{mirror}/other/mediawiki_content_current/{wiki}/")
@@ -58,23 +59,23 @@ def _dated_folders(client: httpx.Client, url: str) -> dict[str, str]:
     return {name.replace("-", ""): f"{url}{name}/" for name in names}
 
 
-def _finished_jobs(client: httpx.Client, run: str) -> dict[str, dict[str, Published]]:
+def _finished_jobs(client: httpx.Client, run: str) -> dict[str, dict[str, RemoteFile]]:
     try:
         text = fetch_text(client, run + "dumpstatus.json")
         jobs = msgspec.json.decode(text, type=_Status).jobs if text else {}
     except msgspec.DecodeError as error:
         raise CpsrError(f"cannot read {run}dumpstatus.json: {error}") from None
     return {
-        kind: {name: Published(run + name, "sha1", file.sha1) for name, file in job.files.items()}
+        kind: {name: RemoteFile(run + name, "sha1", file.sha1) for name, file in job.files.items()}
         for kind, job in jobs.items()
         if job.status == "done" and all(file.sha1 for file in job.files.values())
     }
 
 
-def _export(client: httpx.Client, export: str) -> dict[str, Published]:
-    """Its checksums are published once it is complete."""
+def _export(client: httpx.Client, export: str) -> dict[str, RemoteFile]:
+    """The files of an export; none until it is complete, when its checksums are published."""
     folder = export + "xml/bzip2/"
     sums = _SUM.findall(fetch_text(client, folder + "SHA256SUMS") or "")
     return {
-        name: Published(folder + name, "sha256", digest) for digest, name in sums if ".xml" in name
+        name: RemoteFile(folder + name, "sha256", digest) for digest, name in sums if ".xml" in name
     }

@@ -46,6 +46,8 @@ _Parts = list[tuple[type, str]]
 
 
 class Prose(NamedTuple):
+    """A page's plain text and links, the type of its first infobox, and its disambiguation flag."""
+
     text: str
     links: list[Link]
     infobox: str
@@ -53,7 +55,10 @@ class Prose(NamedTuple):
 
 
 def parse_wikitext(wikitext: str, site: Site) -> Prose:
-    """The running text, then those infobox fields, table rows and captions that hold links."""
+    """A page as plain text with links. Raises ValueError if too many brackets are left open.
+
+    The running text comes first, then the infobox fields, table rows and captions that hold links.
+    """
     wikitext = _TAG.sub(_tag_text, wikitext).replace("<", "&lt;")
     for opening, closing in (("{{", "}}"), ("[[", "]]")):
         if wikitext.count(opening) - wikitext.count(closing) > _MOST_UNCLOSED:
@@ -108,6 +113,7 @@ class _Rendering:
         return parts
 
     def link(self) -> str:
+        """A link to an article as its marked anchor, and any other as the text that it shows."""
         parts = self.parts()
         written, label = parts[0][1].strip(), parts[1][1].strip() if parts[1:] else ""
         namespace, title = self.site.target(written)
@@ -123,6 +129,7 @@ class _Rendering:
         return f"{_LINK}{len(self.targets) - 1}{_LINK}{anchor}{_END}"
 
     def template(self) -> str:
+        """What a template shows in a sentence. Named parameters with links are set aside."""
         place = len(self.template_names)
         (_, written), *parts = self.parts()
         name = templates.template_name(written.replace(_GAP, ""))
@@ -147,9 +154,11 @@ class _Rendering:
         return f"{content}; " if content else " "
 
     def external_link(self) -> str:
+        """An external link's label."""
         return dict(self.parts()).get(tokens.ExternalLinkSeparator, "")
 
     def entity(self) -> str:
+        """The character of an HTML entity, such as `&amp;`."""
         signs = {tokens.HTMLEntityNumeric: "#", tokens.HTMLEntityHex: "x"}
         name = "".join(signs.get(divider, "") + text for divider, text in self.parts())
         return html.unescape(f"&{name};")

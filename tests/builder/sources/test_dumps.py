@@ -20,7 +20,7 @@ PAGES = [wiki_page(f"Page {n}", f"See [[page {n + 1}]]. {noise(400 + n)}", n) fo
 
 @pytest.fixture(autouse=True)
 def small_parcels(monkeypatch):
-    monkeypatch.setattr(mediawiki, "PARCEL_BYTES", 2000)
+    monkeypatch.setattr(mediawiki, "CHUNK_BYTES", 2000)
 
 
 def written(folder, files):
@@ -59,8 +59,8 @@ def multistream(xml):
 def test_every_layout_gives_the_same_pages(tmp_path, files):
     (source,) = find_sources([written(tmp_path, files)])
     assert source.wiki == ENGLISH_WIKIPEDIA
-    parcels = [pickle.loads(pickle.dumps(parcel)) for parcel in source.parcels(tmp_path)]
-    assert [marked(page) for parcel in parcels for page in parcel().pages] == [
+    tasks = [pickle.loads(pickle.dumps(task)) for task in source.tasks(tmp_path)]
+    assert [marked(page) for task in tasks for page in task().pages] == [
         f"See <page {n + 1}|Page {n + 1}>. {noise(400 + n)}" for n in range(1, 31)
     ]
 
@@ -83,7 +83,7 @@ def test_redirects_and_namespaces_are_read_in_old_and_new_schemas(tmp_path):
 
 
 def test_page_props_gives_qids_and_overrules_templates(tmp_path, monkeypatch):
-    monkeypatch.setattr("cpsr.builder.sources.page_props.PARCEL_BYTES", 70)
+    monkeypatch.setattr("cpsr.builder.sources.page_props.CHUNK_BYTES", 70)
     props = page_props(
         "(1,'defaultsort','x\\' (2,\\'wikibase_item\\',\\'Q666\\')',NULL),\n"
         "(1,'wikibase_item','Q123456789',NULL)",
@@ -119,7 +119,7 @@ def test_a_page_that_hangs_the_parser_is_skipped_and_counted(tmp_path, monkeypat
     monkeypatch.setattr(mediawiki, "_SECONDS_FOR_A_PAGE", 1)
     xml = dump(wiki_page("Before", "a"), wiki_page("Hang", hang), wiki_page("After", "[[b]]"))
     (source,) = find_sources([written(tmp_path, {"a.xml": xml})])
-    parsed = [parcel() for parcel in source.parcels(tmp_path)]
+    parsed = [task() for task in source.tasks(tmp_path)]
     assert [page.title for each in parsed for page in each.pages] == ["Before", "After"]
     assert sum(each.skipped for each in parsed) == 1
 

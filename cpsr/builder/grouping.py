@@ -9,8 +9,15 @@ from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
 
 
-def whole_runs(batches: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Ragged]]:
-    """Regroup (keys, rows) batches as (distinct keys, each key's rows), with no run cut in two."""
+def group_by_key(batches: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Ragged]]:
+    """Regroup sorted (keys, rows) batches as (distinct keys, each key's rows).
+
+    A key's rows always come together, even if they were spread over several batches.
+
+    >>> batches = [(np.array([1, 2]), np.array([10, 20])), (np.array([2]), np.array([21]))]
+    >>> [(keys.tolist(), rows.values.tolist()) for keys, rows in group_by_key(batches)]
+    [([1], [10]), ([2], [20, 21])]
+    """
     pending: list[tuple[Array, Array]] = []
     for keys, rows in batches:
         last_run = int(np.searchsorted(keys, keys[-1]))

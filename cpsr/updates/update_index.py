@@ -1,20 +1,23 @@
-"""The live facts, and which entity each one is about. No answer depends on their history."""
+"""The updates in force, and which entity each one is about. No answer depends on their history."""
 
 import heapq
 from collections.abc import Mapping
 
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import EntityRecord
-from cpsr.updates.key_sets import KeySets
 from cpsr.updates.messages import EntityUpdate, Update, entity_key, identifiers, tidy
+from cpsr.updates.multimap import MultiMap
 
 MAX_ENTITY_UPDATES = 200_000
 
 Changes = Mapping[bytes, Update | None]
 
 
-class Facts:
-    """Entities that the KB lacks get the numbers after its last, in no fixed order."""
+class UpdateIndex:
+    """The updates in force by key, and the entity that each is about.
+
+    Entities that the KB lacks get the numbers after its last, in no fixed order.
+    """
 
     def __init__(self, kb: KnowledgeBase) -> None:
         self._kb = kb
@@ -22,11 +25,11 @@ class Facts:
         self._entity_keys: set[bytes] = set()
         self._past_limit: dict[bytes, Update] = {}
         # Under `entity|title|Acme`: the updates with that title that have an id or QID as their key
-        self._claims = KeySets[bytes]()
-        self._users = KeySets[str]()  # of each reference
+        self._claims = MultiMap[bytes]()
+        self._referrers = MultiMap[str]()  # of each reference
         self._referents: dict[str, int | None] = {}
         self._subjects: dict[bytes, int] = {}
-        self._about = KeySets[int]()
+        self._about = MultiMap[int]()
         self.added: dict[bytes, int] = {}  # the update that adds each entity
         self._free: list[int] = []
 
@@ -34,12 +37,15 @@ class Facts:
         return len(self._live) + len(self._past_limit)
 
     def waiting(self) -> int:
+        """How many updates have no effect yet: their entity is missing, or the limit is reached."""
         return len(self) - len(self._subjects)
 
     def about(self, entity: int) -> dict[bytes, Update]:
+        """The updates about an entity, in the order of their keys."""
         return {key: self._live[key] for key in sorted(self._about[entity])}
 
     def related(self, update: EntityUpdate) -> list[int]:
+        """The entities that an update's `related` names, leaving out those that are missing."""
         numbers = (self._referents[reference] for reference in _references(update))
         return [number for number in numbers if number is not None]
 
@@ -59,7 +65,7 @@ class Facts:
         return None
 
     def change(self, changes: Changes) -> set[int]:
-        """Set or, with None, remove facts. Return the entities that are affected."""
+        """Set the update under each key, or remove it for None. Return the affected entities."""
         changes = self._within_limit(changes)
         affected: set[int] = set()
         renamed: set[tuple[str, str]] = set()
@@ -67,19 +73,19 @@ class Facts:
             if (old := self._live.get(key)) != new:
                 self._set_subject(key, None, affected)
                 if old:
-                    renamed.update(self._forget(key, old))
+                    renamed.update(self._remove(key, old))
                 if new:
-                    renamed.update(self._learn(key, new))
-        self._place_entities(renamed, affected)
+                    renamed.update(self._insert(key, new))
+        self._resolve_entities(renamed, affected)
 
         keys = {key for key in changes if key in self._live}
-        references = {value for _, value in renamed if value in self._users}
+        references = {value for _, value in renamed if value in self._referrers}
         references.update(name for key in keys for name in _references(self._live[key]))
         for reference, record in zip(references, self._kb.find(list(references)), strict=True):
             number = self.referent(reference, record)
             if self._referents.get(reference, -1) != number:
                 self._referents[reference] = number
-                keys.update(self._users[reference])
+                keys.update(self._referrers[reference])
         for key in keys:
             if isinstance(update := self._live[key], EntityUpdate):
                 affected.add(self._subjects[key])
@@ -99,10 +105,10 @@ class Facts:
         self._past_limit = {key: wanted.get(key) or self._live[key] for key in last}
         return {**changes, **wanted, **dict.fromkeys(last)}
 
-    def _learn(self, key: bytes, update: Update) -> list[tuple[str, str]]:
+    def _insert(self, key: bytes, update: Update) -> list[tuple[str, str]]:
         self._live[key] = update
         for reference in _references(update):
-            self._users.add(reference, key)
+            self._referrers.add(reference, key)
         if not isinstance(update, EntityUpdate):
             return []
         self._entity_keys.add(key)
@@ -110,11 +116,11 @@ class Facts:
             self._claims.add(entity_key(*identifier), key)
         return names
 
-    def _forget(self, key: bytes, update: Update) -> list[tuple[str, str]]:
+    def _remove(self, key: bytes, update: Update) -> list[tuple[str, str]]:
         del self._live[key]
         for reference in _references(update):
-            self._users.remove(reference, key)
-            if reference not in self._users:
+            self._referrers.remove(reference, key)
+            if reference not in self._referrers:
                 self._referents.pop(reference, None)
         if not isinstance(update, EntityUpdate):
             return []
@@ -124,8 +130,12 @@ class Facts:
             self._claims.remove(entity_key(*identifier), key)
         return names
 
-    def _place_entities(self, renamed: set[tuple[str, str]], affected: set[int]) -> None:
-        """An update can follow one with a more telling key, so those are placed first."""
+    def _resolve_entities(self, renamed: set[tuple[str, str]], affected: set[int]) -> None:
+        """Work out again which entity is meant by each update whose identifier has changed.
+
+        An update keyed by a title can join one keyed by a QID or an id, and one keyed by a QID can
+        join one keyed by an id. So ids are settled first, then QIDs, then titles.
+        """
         for field in ("id", "qid", "title"):
             for key in [entity_key(*name) for name in renamed if name[0] == field]:
                 if isinstance(update := self._live.get(key), EntityUpdate):

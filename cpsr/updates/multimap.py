@@ -1,4 +1,4 @@
-"""An index from anything to the keys of some facts."""
+"""A dictionary with a set of updates' keys for each entry."""
 
 from collections.abc import Collection
 from typing import Generic, TypeVar
@@ -6,8 +6,11 @@ from typing import Generic, TypeVar
 Under = TypeVar("Under")
 
 
-class KeySets(Generic[Under]):
-    """Most entries have one key, which is kept bare: a set would take 216 bytes."""
+class MultiMap(Generic[Under]):
+    """A set of update keys under each entry. A missing entry has none.
+
+    Most entries have one key, which is kept without a set, since a set takes 216 bytes.
+    """
 
     def __init__(self) -> None:
         self._entries: dict[Under, bytes | set[bytes]] = {}
@@ -20,6 +23,7 @@ class KeySets(Generic[Under]):
         return (keys,) if isinstance(keys, bytes) else keys
 
     def add(self, under: Under, key: bytes) -> None:
+        """Add a key to an entry's set."""
         keys = self._entries.setdefault(under, key)
         if isinstance(keys, set):
             keys.add(key)
@@ -27,6 +31,7 @@ class KeySets(Generic[Under]):
             self._entries[under] = {keys, key}
 
     def remove(self, under: Under, key: bytes) -> None:
+        """Remove a key that is in an entry's set. The entry goes with its last key."""
         keys = self._entries.pop(under)
         if isinstance(keys, set):
             keys.remove(key)

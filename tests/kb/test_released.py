@@ -1,0 +1,57 @@
+"""The KBs and the model that the released commit wrote open as they are."""
+
+import json
+
+import pytest
+
+from cpsr import KBError, Linker
+from cpsr.kb.verify import verify_kb
+from cpsr.methods import METHODS
+from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.messages import Alias
+from tests.helpers.making import names, titles
+from tests.helpers.small_kb import unpack_released
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    return unpack_released(tmp_path_factory.mktemp("released"))
+
+
+def answers(line):
+    result = json.loads(line)
+    chosen = [(each["entity"], each["confidence"]) for each in result["annotations"]]
+    return result["id"], result["kb"], result["model"], chosen
+
+
+def test_the_kb_and_the_model_give_the_answers_that_they_gave(released):
+    linker = Linker.open(released / "kb", model=released / "model.json")
+    documents = (released / "documents.jsonl").read_bytes().splitlines()
+    results = [each for each in linker.link_messages(documents) if isinstance(each, bytes)]
+    expected = [
+        each
+        for each in (released / "results.jsonl").read_bytes().splitlines()
+        if b'"annotations"' in each
+    ]
+    assert len(expected) > 5
+    assert list(map(answers, results)) == list(map(answers, expected))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_can_spot_and_take_updates(released, method):
+    kb = LiveKB(released / "kb")
+    kb.add(Alias("Zep", "Led Zeppelin"))
+    result = Linker.open(kb, method=method, spot=True).link({"text": "Zep met Robert Plant."})
+    assert titles(result) == ["Led Zeppelin", "Robert Plant"]
+
+
+def test_senses_that_are_stored_out_of_order_are_read_in_order(released):
+    linker = Linker.open(released / "kb-own", method="prior")
+    assert titles(linker.link(names("Led"))) == ["Zentrix Labs"]
+
+
+def test_verifying_names_the_upgrade_where_the_senses_are_out_of_order(released):
+    assert verify_kb(released / "kb").counts.pages == 66
+    with pytest.raises(KBError, match=r"out of order.*run `cpsr kb upgrade --kb .*kb-own`"):
+        verify_kb(released / "kb-own")
