@@ -76,6 +76,7 @@ def test_types_are_stated_or_derived(demo_kb):
     assert types.argmax(axis=1).tolist() == list(expected.values())
 
 
+@pytest.mark.slow
 def test_the_content_depends_on_the_pages_alone(demo_kb, tmp_path, monkeypatch):
     monkeypatch.setattr(pages_format, "CHUNK_BYTES", 2_000)
     monkeypatch.setattr(corpus, "_BATCH_ROWS", 7)
@@ -134,6 +135,7 @@ def test_two_builds_cannot_write_one_kb(tmp_path):
         build_kb([in_memory(sample_pages())], tmp_path / "kb")
 
 
+@pytest.mark.slow
 def test_a_killed_build_harms_nothing_and_an_open_kb_outlives_its_replacement(built, tmp_path):
     kb = shutil.copytree(built, tmp_path / "kb")
     source = write_lines(tmp_path / "new.jsonl", msgspec.to_builtins(list(sample_pages())))
@@ -155,6 +157,7 @@ def test_a_killed_build_harms_nothing_and_an_open_kb_outlives_its_replacement(bu
     assert titles(old.link(names("Herts", "Stevenage"))) == ["Hertfordshire", "Stevenage"]
 
 
+@pytest.mark.slow
 def test_the_kb_commands(tmp_path):
     source, kb = write_lines(tmp_path / "pages.jsonl", PAGES), tmp_path / "deep" / "kb"
     made = cpsr("kb", "build", source, "--out", kb, "--url-prefix", "https://wiki.test/")

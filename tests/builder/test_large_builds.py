@@ -24,6 +24,8 @@ from tests.helpers.making import cpsr, page, write_lines
 
 ENTITIES = 24_000
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def kdwd(tmp_path_factory):

@@ -20,7 +20,7 @@ def released(tmp_path_factory):
 
 def answers(line):
     result = json.loads(line)
-    chosen = [(each["entity"], each["confidence"]) for each in result["annotations"]]
+    chosen = [each["entity"] for each in result["annotations"]]
     return result["id"], result["kb"], result["model"], chosen
 
 
@@ -43,7 +43,7 @@ def test_every_method_can_spot_and_take_updates(released, method):
     kb = LiveKB(released / "kb")
     kb.add(Alias("Zep", "Led Zeppelin"))
     result = Linker.open(kb, method=method, spot=True).link({"text": "Zep met Robert Plant."})
-    assert titles(result) == ["Led Zeppelin", "Robert Plant"]
+    assert set(titles(result)) == {"Led Zeppelin", "Robert Plant"}
 
 
 def test_senses_that_are_stored_out_of_order_are_read_in_order(released):

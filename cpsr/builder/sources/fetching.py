@@ -1,6 +1,7 @@
 """HTTP with retries that heed the server, and downloads that resume and are checked."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -44,14 +45,14 @@ def fetch_file(client: httpx.Client, file: RemoteFile, path: Path, progress: boo
     """
     if path.exists() and _matches(path, file):
         return
+    if progress:
+        print(f"downloading {path.name}", file=sys.stderr, flush=True)
     part = path.with_name(path.name + ".part")
     # What an earlier run left may be damaged, so a second try starts from nothing.
     for _ in range(2):
         part.touch()
         # With `disable=None`, the bar is drawn only on a terminal, and never into a log.
-        with tqdm(
-            desc=path.name, unit="B", unit_scale=True, disable=None if progress else True
-        ) as bar:
+        with tqdm(unit="B", unit_scale=True, disable=None if progress else True) as bar:
             _with_retries(
                 file.url, lambda: _extend(client, file.url, part, bar), lambda: part.stat().st_size
             )

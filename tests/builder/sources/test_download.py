@@ -194,6 +194,7 @@ def test_the_user_agent_names_the_program_and_the_contact(mirror, download):
     assert " (zo%C3%AB@example.org%0D%0AX: y) httpx/" in agent
 
 
+@pytest.mark.slow
 def test_the_command_downloads_a_wiki_and_builds_it_with_a_table(mirror, tmp_path):
     mirror.faults[ARTICLES_PATH] = ["cut"]
     (table := tmp_path / "ours.csv").write_text("id,title,related\n007,Widget Pro,Knebworth\n")
@@ -202,7 +203,8 @@ def test_the_command_downloads_a_wiki_and_builds_it_with_a_table(mirror, tmp_pat
         *("--mirror", mirror.url, "--downloads", tmp_path / "dumps"),
     )
     assert built.returncode == 0, built.stderr
-    assert f"{ARTICLES}: 100%".encode() in built.stderr
+    assert f"downloading {ARTICLES}\n".encode() in built.stderr
+    assert b"\r" not in built.stderr  # no progress bar, since this is no terminal
     linker = Linker.open(tmp_path / "kb", method="prior")
     result = linker.link(names("Knebworth", "Widget Pro", "Nowhere"))
     village, widget, red_link = (annotation.entity for annotation in result.annotations)
