@@ -19,7 +19,7 @@ PAGES = [wiki_page(f"Page {n}", f"See [[page {n + 1}]]. {noise(400 + n)}", n) fo
 
 
 @pytest.fixture(autouse=True)
-def small_parcels(monkeypatch):
+def small_chunks(monkeypatch):
     monkeypatch.setattr(mediawiki, "CHUNK_BYTES", 2000)
 
 
