@@ -18,7 +18,7 @@ from cpsr.builder.corpus import Corpus, delete_database
 from cpsr.builder.memory import DEFAULT_MEMORY, LEAST_MEMORY, Memory
 from cpsr.builder.publish import publish
 from cpsr.builder.reading import stage_sources
-from cpsr.builder.source import Source
+from cpsr.builder.source import PageSource
 from cpsr.builder.workspace import Workspace, is_replaceable, workspace_for
 from cpsr.builder.writer import Writer
 from cpsr.errors import CpsrError
@@ -31,7 +31,7 @@ from cpsr.kernels.compiler import source_digest
 class Build(NamedTuple):
     """The inputs and settings of one build."""
 
-    sources: Sequence[Source]
+    sources: Sequence[PageSource]
     wikis: Sequence[str]  # the prefixes of their URLs, the main wiki's first
     workspace: Workspace
     memory: Memory
@@ -43,7 +43,7 @@ class Build(NamedTuple):
 
 
 def build_kb(
-    sources: Sequence[Source],
+    sources: Sequence[PageSource],
     out: Path,
     *,
     url_prefix: str | None = None,
@@ -130,7 +130,7 @@ def _resolve(build: Build) -> None:
         corpus.resolve()
 
 
-def _digest(sources: Sequence[Source], settings: Sequence[str]) -> str | None:
+def _digest(sources: Sequence[PageSource], settings: Sequence[str]) -> str | None:
     """A digest of all that the stages depend on; None if some pages come from no file."""
     if not all(source.files for source in sources):
         return None

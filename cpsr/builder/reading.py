@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from cpsr.builder.source import Source
+from cpsr.builder.source import PageSource
 from cpsr.builder.staging import ChunkCounts, ChunkOrigin, stage_chunk, staged_counts
 
 Job = Callable[[], ChunkCounts]
@@ -22,7 +22,7 @@ _FEW_CHUNKS = 2
 
 
 def stage_sources(
-    sources: Sequence[Source], wikis: Sequence[str], scratch: Path, parsers: int
+    sources: Sequence[PageSource], wikis: Sequence[str], scratch: Path, parsers: int
 ) -> Iterator[ChunkCounts]:
     """Parse and stage every chunk of the sources, and yield their counts in order.
 
@@ -35,7 +35,7 @@ def stage_sources(
     return _run_in_pool(chain(first, jobs), parsers)
 
 
-def _jobs(sources: Sequence[Source], wikis: Sequence[str], scratch: Path) -> Iterator[Job]:
+def _jobs(sources: Sequence[PageSource], wikis: Sequence[str], scratch: Path) -> Iterator[Job]:
     chunk = 0
     for number, source in enumerate(sources):
         origin = ChunkOrigin(wikis.index(source.wiki or wikis[0]), is_whole=source.wiki is not None)

@@ -59,7 +59,7 @@ class ParsedChunk(NamedTuple):
 ParseTask = Callable[[], ParsedChunk]
 
 
-class Source(NamedTuple):
+class PageSource(NamedTuple):
     """Files that are read together.
 
     `tasks` yields a parse task for each chunk of them. It is given a scratch folder, which stays

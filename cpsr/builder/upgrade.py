@@ -1,5 +1,6 @@
 """`cpsr kb upgrade`: bringing a stored KB's tables to their current versions, with no sources."""
 
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -7,11 +8,18 @@ from msgspec.structs import replace
 
 from cpsr.builder.disk import write_whole
 from cpsr.builder.publish import publish, remove_old_data
-from cpsr.builder.workspace import DATA_PATTERN, Workspace, workspace_for
+from cpsr.builder.workspace import Workspace, has_leftovers, workspace_for
 from cpsr.builder.writer import Writer
 from cpsr.errors import CpsrError
 from cpsr.kb.folder import KBFolder
-from cpsr.kb.manifest import MANIFEST_FILE, TableInfo, encode_manifest, read_manifest, with_checksum
+from cpsr.kb.manifest import (
+    MANIFEST_FILE,
+    TableInfo,
+    encode_manifest,
+    read_manifest,
+    with_checksum,
+    with_current_manifest,
+)
 from cpsr.kb.tables import TABLES, Loading
 from cpsr.kb.verify import verify_content
 
@@ -22,12 +30,12 @@ def upgrade_kb(path: Path) -> list[str]:
     The new KB appears in one rename, as a built one does. So a kill leaves the old KB or the new
     one, and processes that have the old one open keep reading it.
     """
-    is_current = not KBFolder(path, read_manifest(path)).outdated_tables()
-    # An upgrade that was killed at its very end leaves the old data folder behind.
-    if is_current and len(list(path.glob(DATA_PATTERN))) <= 1:
+    is_current = not with_current_manifest(path, partial(KBFolder, path)).outdated_tables()
+    if is_current and not has_leftovers(path):
         return []
     try:
         with workspace_for(path, None) as workspace:
+            workspace.forget()  # an upgrade never resumes
             # Opened again under the lock, since another upgrade or a build may have come first.
             old = KBFolder(path, read_manifest(path))
             remove_old_data(path, old.manifest)

@@ -16,6 +16,7 @@ from cpsr.kb.manifest import MANIFEST_FILE
 
 DATA_PATTERN = "data-" + "[0-9a-f]" * 12
 _INSIDE = ".building"
+_PROGRESS_FILE = "progress.json"
 
 
 class _Progress(Struct):
@@ -32,7 +33,7 @@ class Workspace:
 
     def __init__(self, folder: Path, inputs: str | None) -> None:
         self.folder, self.kb, self.scratch = folder, folder / "kb", folder / "scratch"
-        self._record = folder / "progress.json"
+        self._record = folder / _PROGRESS_FILE
         self._progress = _Progress(inputs)
         if inputs and self._record.exists() and inputs.encode() in self._record.read_bytes():
             self._progress = msgspec.json.decode(self._record.read_bytes(), type=_Progress)
@@ -87,6 +88,12 @@ def workspace_for(out: Path, inputs: str | None) -> Iterator[Workspace]:
         finally:
             if not workspace.can_resume:
                 shutil.rmtree(folder)
+
+
+def has_leftovers(out: Path) -> bool:
+    """Whether a killed run left files in the KB folder `out` that no rerun would use."""
+    is_abandoned = (out / _INSIDE).exists() and not (out / _INSIDE / _PROGRESS_FILE).exists()
+    return is_abandoned or len(list(out.glob(DATA_PATTERN))) > 1
 
 
 def is_replaceable(out: Path) -> bool:

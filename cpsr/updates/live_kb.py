@@ -45,9 +45,10 @@ class UpdateCounts(NamedTuple):
 
 
 class LiveKB(KnowledgeBase):
-    """What it links depends only on the facts in force, never on their order or history.
+    """A KB that takes live updates, and can be used wherever a `KnowledgeBase` can.
 
-    Its folder is never written to. Do not update it while another thread links with it.
+    What it links depends only on the updates in force, never on their order or history. Its
+    folder is never written to. Do not update it while another thread links with it.
 
     >>> from cpsr.updates.messages import Alias
     >>> kb = LiveKB("kb")

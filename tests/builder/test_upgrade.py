@@ -87,7 +87,7 @@ def test_a_kill_at_any_step_leaves_a_whole_kb_that_a_rerun_upgrades(released, na
         assert status in (0, 9)
         assert KnowledgeBase(kb).find(["London"])[0].title == "London"
         upgrade_kb(kb)
-        assert [each.name for each in kb.glob("data-*")] == [verify_kb(kb).folder]
+        assert listing(kb) == [verify_kb(kb).folder, "manifest.json"]
         if status == 0:
             break
     assert step > 3

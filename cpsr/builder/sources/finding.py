@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from cpsr.builder.source import Page, Source
+from cpsr.builder.source import Page, PageSource
 from cpsr.builder.sources.kdwd import KDWD_FILES, kdwd_source
 from cpsr.builder.sources.mediawiki import wiki_sources
 from cpsr.builder.sources.own_entities import own_source
@@ -23,7 +23,7 @@ _KINDS = {
 }
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
+def find_sources(paths: Sequence[Path]) -> list[PageSource]:
     """The sources among the files named, and under the folders named. Each file counts once."""
     files = defaultdict(list)
     for file in {file.resolve(): file for path in paths for file in _files(path)}.values():
@@ -42,7 +42,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     ]
 
 
-def read_pages(sources: Iterable[Source], scratch: Path) -> Iterator[Page]:
+def read_pages(sources: Iterable[PageSource], scratch: Path) -> Iterator[Page]:
     """The sources' pages, parsed in this process."""
     for source in sources:
         for task in source.tasks(scratch):

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from xopen import xopen
 
-from cpsr.builder.source import Page, ParsedChunk, ParseTask, Source
+from cpsr.builder.source import Page, PageSource, ParsedChunk, ParseTask
 from cpsr.builder.sources.csv_header import find_header, plain_heading
 from cpsr.builder.sources.kdwd_text import text_tasks
 from cpsr.errors import CpsrError
@@ -93,7 +93,7 @@ _PAGES_WITH_NAMES = """
 """
 
 
-def kdwd_source(files: Mapping[str, Path]) -> Source:
+def kdwd_source(files: Mapping[str, Path]) -> PageSource:
     """KDWD as a source. `files` has the path of each of KDWD_FILES that the user has."""
     if "page.csv" not in files:
         raise CpsrError(f"{next(iter(files.values()))} is a KDWD file, and needs page.csv with it")
@@ -116,7 +116,7 @@ def kdwd_source(files: Mapping[str, Path]) -> Source:
         if _TEXTS in files:
             yield from text_tasks(files[_TEXTS], titles)
 
-    return Source(list(files.values()), tasks, ENGLISH_WIKIPEDIA)
+    return PageSource(list(files.values()), tasks, ENGLISH_WIKIPEDIA)
 
 
 def _load(sql: duckdb.DuckDBPyConnection, name: str, file: Path | None) -> None:

@@ -16,7 +16,7 @@ from xml.parsers.expat import ErrorString
 import numpy as np
 from mwparserfromhell.parser import ParserError
 
-from cpsr.builder.source import CHUNK_BYTES, Page, ParsedChunk, ParseTask, Source
+from cpsr.builder.source import CHUNK_BYTES, Page, PageSource, ParsedChunk, ParseTask
 from cpsr.builder.sources.blocks import read_blocks
 from cpsr.builder.sources.page_props import props_of, read_page_props
 from cpsr.builder.sources.site import ARTICLE, Site, read_site
@@ -31,7 +31,7 @@ _REDIRECT = re.compile(r"\s*#(?:redirect|(?!.*\n#)\w[^\[\n]{,24})[\s:]*\[\[([^\]
 _SECONDS_FOR_A_PAGE = 20.0
 
 
-def wiki_sources(dumps: Sequence[Path], page_props: Sequence[Path]) -> list[Source]:
+def wiki_sources(dumps: Sequence[Path], page_props: Sequence[Path]) -> list[PageSource]:
     """One source for each wiki among the dumps, with the `page_props` file that is named for it."""
     sites: dict[str, Site] = {}
     shards: dict[str, dict[str, Path]] = {}
@@ -54,7 +54,7 @@ def wiki_sources(dumps: Sequence[Path], page_props: Sequence[Path]) -> list[Sour
     ]
 
 
-def _source(site: Site, dumps: list[Path], page_props: Path | None) -> Source:
+def _source(site: Site, dumps: list[Path], page_props: Path | None) -> PageSource:
     def tasks(scratch: Path) -> Iterator[ParseTask]:
         props = Path(mkdtemp(dir=scratch)) / "page_props.npy"
         np.save(props, read_page_props(page_props) if page_props else np.empty(0, np.uint64))
@@ -62,7 +62,7 @@ def _source(site: Site, dumps: list[Path], page_props: Path | None) -> Source:
             for line, pages in _page_blocks(dump):
                 yield partial(_parse, site, props, dump, line, pages)
 
-    return Source([*dumps, page_props] if page_props else dumps, tasks, site.url_prefix)
+    return PageSource([*dumps, page_props] if page_props else dumps, tasks, site.url_prefix)
 
 
 def _head(dump: Path) -> tuple[Site, str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from cpsr.builder.source import OwnEntity, Source
+from cpsr.builder.source import OwnEntity, PageSource
 from cpsr.builder.sources.pages import page_tasks
 from cpsr.builder.sources.table_rows import Row
 from cpsr.errors import CpsrError
@@ -22,9 +22,9 @@ _COMMA_BETWEEN_NAMES = re.compile(r",(?! ?(Inc|Ltd|LLC|Jr|Sr)\b|\d)")
 _QID = re.compile(r"Q\d+")
 
 
-def own_source(tables: Tables) -> Source:
+def own_source(tables: Tables) -> PageSource:
     """All the tables, each with its reader, as one source: they share their ids."""
-    return Source([*tables], lambda scratch: page_tasks(_entities(tables)))
+    return PageSource([*tables], lambda scratch: page_tasks(_entities(tables)))
 
 
 def _entities(tables: Tables) -> Iterator[OwnEntity]:

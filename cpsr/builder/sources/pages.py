@@ -6,15 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from cpsr.builder.source import CHUNK_BYTES, Page, ParsedChunk, ParseTask, Source
+from cpsr.builder.source import CHUNK_BYTES, Page, PageSource, ParsedChunk, ParseTask
 from cpsr.formats.lines import LONGEST_RECORD, Line, decode_records, read_lines
 
 Item = TypeVar("Item")
 
 
-def pages_source(file: Path) -> Source:
+def pages_source(file: Path) -> PageSource:
     """A file in the pages format, as a source."""
-    return Source([file], lambda scratch: line_tasks(file, _parse))
+    return PageSource([file], lambda scratch: line_tasks(file, _parse))
 
 
 def line_tasks(file: Path, parse: Callable[[Path, list[Line]], ParsedChunk]) -> Iterator[ParseTask]:
@@ -24,9 +24,9 @@ def line_tasks(file: Path, parse: Callable[[Path, list[Line]], ParsedChunk]) -> 
         yield partial(parse, file, batch)
 
 
-def in_memory(pages: Iterable[Page]) -> Source:
+def in_memory(pages: Iterable[Page]) -> PageSource:
     """Pages that are already objects, as a source. A build from it cannot resume."""
-    return Source([], lambda scratch: page_tasks(pages))
+    return PageSource([], lambda scratch: page_tasks(pages))
 
 
 def page_tasks(pages: Iterable[Page]) -> Iterator[ParseTask]:
