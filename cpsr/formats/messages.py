@@ -24,9 +24,10 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 class _EncodedDocument(SentDocument):
     # Left encoded, so that it comes back byte for byte: long decimals, extension types and all.
     meta: Raw = UNSET  # type: ignore[assignment]
-    entities: Raw = Raw()
-    Entities: Raw = Raw()
-    ents: Raw = Raw()
+    # Only whether these were sent matters here, so they are not decoded either.
+    entities: Raw = None  # type: ignore[assignment]
+    Entities: Raw = None  # type: ignore[assignment]
+    ents: Raw = None  # type: ignore[assignment]
 
 
 class _Identified(Struct):

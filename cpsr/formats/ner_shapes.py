@@ -205,9 +205,7 @@ def has_native_mentions(sent: Any) -> bool:
     mentions = sent.mentions
     if mentions:
         return _shape_of(mentions[0]) is _PLAIN
-    return mentions is not None and not (
-        _is_sent(sent.entities) or _is_sent(sent.Entities) or _is_sent(sent.ents)
-    )
+    return mentions is not None and sent.entities is sent.Entities is sent.ents is None
 
 
 def with_ner_mentions(sent: Document, lists: MentionLists, parse: Callable[..., Any]) -> Document:

@@ -3,12 +3,14 @@
 import gzip
 import json
 from itertools import chain
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cpsr import CpsrError
+from cpsr.formats import lines
 from cpsr.formats.gold import read_gold
 from cpsr.formats.json_files import read_values
 from tests.helpers.saved_files import AIDA, LAYOUTS
@@ -39,6 +41,31 @@ def test_every_layout_gives_the_same_values(tmp_path_factory, values, layout, li
 def test_a_bad_first_line_does_not_take_the_next_ones_with_it(tmp_path, first):
     found = values_in(tmp_path / "a", first + b'\n{"id": 2}\n\n{"id": 3}')
     assert found == [(1, first), (2, b'{"id": 2}'), (4, b'{"id": 3}')]
+
+
+STRAYS = [
+    *(b"[INFO] ready", b"[2026-01-02 10:00] done", b"[12] 50%", b"[1, 2]", b"{main} up", b"INFO ["),
+    *(b'{"id": 1, "te', b'{"id": 1,', b"]"),
+]
+
+
+@given(
+    st.lists(st.sampled_from(STRAYS), max_size=5),
+    st.lists(objects, min_size=1, max_size=3),
+    st.sampled_from(list(LAYOUTS)),
+    st.integers(1, 50),
+)
+def test_stray_lines_at_the_top_cost_no_document(tmp_path_factory, strays, values, layout, size):
+    content = b"\n".join([*strays, LAYOUTS[layout](values).encode()])
+    with patch.object(lines, "_READ_BYTES", size):
+        found = values_in(tmp_path_factory.getbasetemp() / "values", content)
+    assert found[: len(strays)] == list(enumerate(strays, 1))
+    assert [json.loads(value) for _, value in found[len(strays) :]] == values
+
+
+def test_a_batch_of_an_arrays_values_is_bounded_by_their_size(tmp_path):
+    (tmp_path / "a").write_text(json.dumps([{"text": "a" * 600_000}] * 5))
+    assert list(map(len, read_values(tmp_path / "a"))) == [2, 2, 1]
 
 
 def test_a_value_of_an_array_has_its_own_line_number_and_its_own_faults(tmp_path):
@@ -81,3 +108,14 @@ def test_a_tsv_file_of_another_kind_is_refused(tmp_path, content, words):
     (tmp_path / "a.tsv").write_text(content)
     with pytest.raises(CpsrError, match=words):
         read_gold(tmp_path / "a.tsv")
+
+
+@given(
+    st.binary().map(lambda data: bytes(b"ab \r\n"[byte % 5] for byte in data)), st.integers(1, 9)
+)
+def test_lines_are_the_same_wherever_the_reads_end(tmp_path_factory, content, size):
+    path = tmp_path_factory.getbasetemp() / "lines"
+    path.write_bytes(content)
+    with patch.object(lines, "_READ_BYTES", size):
+        found = [line for batch in lines.read_lines(path, 1000) for line in batch]
+    assert found == [(n, x.strip()) for n, x in enumerate(content.splitlines(), 1) if x.strip()]

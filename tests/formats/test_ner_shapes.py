@@ -35,6 +35,19 @@ def test_every_shape_gives_the_result_of_our_own(linker, shape, key):
     assert linker.link({"text": "Page", SHAPES[shape][0]: []}).annotations == []
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_an_empty_list_does_not_hide_a_full_one(linker, shape):
+    theirs, ours = written(shape, ROCK)
+    assert_alike(linker, {"mentions": []} | theirs, ours)
+    assert_alike(linker, {"mentions": [], "entities": [], "Entities": []} | theirs, ours)
+
+
+@pytest.mark.parametrize("other", [[], None, {"hashtags": ["a"]}])
+def test_an_empty_list_beside_no_full_one_means_no_mentions(linker, other):
+    empty = {"text": "London", "mentions": []}
+    assert_alike(linker, empty | {"entities": other}, empty)
+
+
 @pytest.mark.parametrize("unit", ["utf16", "utf8"])
 @pytest.mark.parametrize("shape", WITH_TEXT)
 def test_the_mentions_texts_settle_the_unit(linker, shape, unit):

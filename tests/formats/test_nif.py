@@ -1,5 +1,8 @@
 """NIF in and out, as GERBIL speaks it."""
 
+from unittest.mock import patch
+from urllib.parse import unquote
+
 import pytest
 from rdflib import Graph, URIRef
 
@@ -99,3 +102,24 @@ def test_our_own_uris_are_valid_and_read_back_as_gold(entity):
         assert URIRef(uri).n3() == f"<{uri}>"
         assert title_or_qid([uri]) in (entity.id or entity.title, entity.qid)
     assert title_or_qid(entity_uris(entity)) == (entity.id or entity.title)
+
+
+def test_own_entities_that_share_a_title_get_a_uri_each():
+    found = [entity_uris(Entity("John Smith", None, None, own_id)) for own_id in ("p1", "p/2")]
+    assert found == [["urn:cpsr:entity:p1"], ["urn:cpsr:entity:p/2"]]
+
+
+def test_an_index_may_be_written_in_any_form_that_xsd_allows(linker):
+    sent = turtle(TEXT, ["NASA"]).replace(b'"2"^^', b'"+002"^^')
+    assert links(nif.annotate(sent, linker.link_many)) == {"NASA": (2, uris("NASA"))}
+
+
+def test_the_uris_of_an_entity_are_read_once_however_many_phrases_have_it(tmp_path):
+    words = [f"w{number}." for number in range(50)]
+    aliases = "<urn:k> owl:sameAs " + ", ".join(f"dbr:A{number}" for number in range(50)) + " ."
+    phrases = dict.fromkeys(words, "itsrdf:taIdentRef <urn:k>")
+    (tmp_path / "a.ttl").write_bytes(turtle(" ".join(words), phrases) + aliases.encode())
+    with patch("cpsr.formats.uris.unquote", side_effect=unquote) as reading:
+        (document,) = read_gold(tmp_path / "a.ttl")
+    assert [mention.gold for mention in document.mentions] == ["A0"] * 50
+    assert reading.call_count <= 50 + 50
