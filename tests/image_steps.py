@@ -2,7 +2,8 @@
 
 Run it as root. It follows the Dockerfile in a temporary folder, with PYTHON in place of the base
 image's. It then runs the result as the image's user, who can write only to a temporary folder, and
-fails if any kernel is compiled again.
+fails if any kernel is compiled again. With UV_NO_BINARY_PACKAGE=faust-streaming it builds Faust
+from source, as happens on Arm.
 """
 
 import json
@@ -25,8 +26,8 @@ from tests.helpers import kafka
 from tests.helpers.making import demo_pages, encode, names
 
 REPOSITORY = Path(__file__).parents[1]
-# What a package index may need to be reached from here.
-_PASSED_ON = ("PIP_", "UV_INDEX", "UV_DEFAULT_INDEX", "SSL_", "HTTPS_PROXY")
+# What a package index may need to be reached from here, and the way to build as on Arm.
+_PASSED_ON = ("PIP_", "UV_INDEX", "UV_DEFAULT_INDEX", "SSL_", "HTTPS_PROXY", "UV_NO_BINARY_PACKAGE")
 
 
 def moved(text, root):

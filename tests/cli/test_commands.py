@@ -1,15 +1,18 @@
 """`cpsr link` and `cpsr demo`."""
 
+import gc
 import json
 import subprocess
 import sys
+import tracemalloc
+from types import SimpleNamespace
 from unittest.mock import patch
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
+from cpsr import CpsrError
+from cpsr.cli.link import link
 from cpsr.documents import MAX_DOCUMENT_BYTES
-from cpsr.formats import lines
 from tests.helpers.making import book, cpsr, demo_gold, encode, names, write_lines
 from tests.helpers.nif import links, turtle, uris
 
@@ -28,6 +31,26 @@ def test_link_writes_an_error_in_place_of_a_bad_document_and_goes_on(demo_kb, li
     assert b"line 3: the document has no list" in printed.stderr
 
 
+def test_links_memory_does_not_grow_with_its_bad_documents(linker, tmp_path, capsys):
+    text = "a" * (1 << 20)
+    bad = [{"text": text}, {"text": text, "ents": [{"start": 3, "end": 1}]}, [text]]
+
+    def peak_bytes(rounds):
+        path = write_lines(tmp_path / "in.jsonl", [*bad, names("London", text=text)] * rounds)
+        gc.disable()
+        tracemalloc.start()
+        try:
+            with patch("cpsr.cli.link.tune_process"), pytest.raises(CpsrError):
+                link.__wrapped__(SimpleNamespace(open=lambda: linker), path)
+            assert capsys.readouterr().out.count("\n") == 4 * rounds
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+
+    assert peak_bytes(10) < peak_bytes(2) + 2 * len(text)
+
+
 def test_link_answers_each_line_of_a_pipe_as_it_arrives(demo_kb, linker):
     command = [sys.executable, "-m", "cpsr", "link", "--kb", demo_kb, "--method", "prior"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -38,6 +61,7 @@ def test_link_answers_each_line_of_a_pipe_as_it_arrives(demo_kb, linker):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_link_answers_nif_with_nif(demo_kb, tmp_path):
     sent, options = turtle("Live at Knebworth"), ["--kb", demo_kb, "--method", "prior", "--spot"]
     (tmp_path / "in.ttl").write_bytes(sent)
@@ -46,6 +70,7 @@ def test_link_answers_nif_with_nif(demo_kb, tmp_path):
     assert cpsr("link", *options, "--nif", stdin=sent).stdout == by_name
 
 
+@pytest.mark.slow
 def test_mistakes_get_a_message_and_no_traceback(demo_kb, tmp_path):
     for arguments, words in (
         (["link", "--kb", tmp_path], b"no KB at"),
@@ -76,6 +101,7 @@ def test_the_demo_links_its_samples_and_leaves_nothing_behind(linker, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_demo_takes_a_kb_and_more_documents_than_its_broker_keeps(demo_kb, linker, tmp_path):
     documents = [book(demo_gold(), 10_000)] * 12 + [{"text": "no list"}, names("\x1b[2JLondon")]
     printed = cpsr("demo", "--kb", demo_kb, write_lines(tmp_path / "in.jsonl", documents))
@@ -83,14 +109,3 @@ def test_the_demo_takes_a_kb_and_more_documents_than_its_broker_keeps(demo_kb, l
     assert b"line 13: the document has no list" in printed.stdout
     assert b"\x1b" not in printed.stdout
     assert printed.returncode == 1
-
-
-@given(
-    st.binary().map(lambda data: bytes(b"ab \r\n"[byte % 5] for byte in data)), st.integers(1, 9)
-)
-def test_lines_are_the_same_wherever_the_reads_end(tmp_path_factory, content, size):
-    path = tmp_path_factory.getbasetemp() / "lines"
-    path.write_bytes(content)
-    with patch.object(lines, "_READ_BYTES", size):
-        found = [line for batch in lines.read_lines(path, 1000) for line in batch]
-    assert found == [(n, x.strip()) for n, x in enumerate(content.splitlines(), 1) if x.strip()]

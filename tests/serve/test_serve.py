@@ -111,6 +111,7 @@ def test_other_sites_are_kept_out(server, headers, status):
     assert server.link(encode(ROCK), **headers).status_code == status
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_named(server, demo_kb):
     printed = cpsr("serve", "--kb", demo_kb, "--port", server.url.rpartition(":")[2])
     assert (printed.returncode, printed.stderr[:29]) == (1, b"cpsr: cannot listen on 127.0.")
@@ -139,6 +140,7 @@ def test_large_documents_hold_up_no_small_one_and_cannot_pile_up():
     asyncio.run(scenario())
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(server):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no `chromium` on the PATH")
