@@ -1,3 +1,5 @@
+"""`python -m cpsr`, which is the `cpsr` command."""
+
 from cpsr.cli import main
 
 main()
