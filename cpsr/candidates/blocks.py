@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.batch import BASE_FORM, CORE_NAME, OWN_NAME, Groups
-from cpsr.candidates.entries import DictionaryLookup, senses_of
+from cpsr.candidates.senses import DictionaryLookup, senses_of
 from cpsr.kb.overlay import rows_under
 from cpsr.kb.records import AS_ACRONYM, SENSE, WHOLE_NAMES
 from cpsr.kernels.compiler import Array, inline_kernel, kernel

@@ -5,8 +5,8 @@ import numpy as np
 from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
 from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.blocks import apply_blocks, remove_blocked
-from cpsr.candidates.entries import DictionaryLookup, links_of, named_senses, senses_of
 from cpsr.candidates.groups import needs_candidates
+from cpsr.candidates.senses import DictionaryLookup, links_of, named_senses, senses_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
 from cpsr.kernels.compiler import Array, kernel

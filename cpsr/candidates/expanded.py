@@ -15,19 +15,19 @@ from cpsr.batch import (
 )
 from cpsr.candidates.blocks import drop_blocked, undo_blocked_coreference
 from cpsr.candidates.dictionary import look_up, prefer_core_names
-from cpsr.candidates.entries import (
-    DictionaryLookup,
-    is_whole_name,
-    links_of,
-    named_senses,
-    senses_of,
-)
 from cpsr.candidates.groups import needs_candidates
 from cpsr.candidates.longer_names import (
     LongerNames,
     find_antecedents,
     find_longer_names,
     merge_into_antecedents,
+)
+from cpsr.candidates.senses import (
+    DictionaryLookup,
+    is_whole_name,
+    links_of,
+    named_senses,
+    senses_of,
 )
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,

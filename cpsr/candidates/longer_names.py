@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
-from cpsr.candidates.entries import DictionaryLookup, is_whole_name, named_senses
 from cpsr.candidates.groups import needs_candidates
+from cpsr.candidates.senses import DictionaryLookup, is_whole_name, named_senses
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
