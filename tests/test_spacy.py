@@ -58,6 +58,7 @@ def test_the_config_reaches_the_linker(demo_kb, monkeypatch):
         make_nlp(None)
 
 
+@pytest.mark.slow
 def test_a_saved_pipeline_loads_in_a_program_that_never_imports_cpsr(demo_kb, tmp_path):
     nlp = make_nlp(demo_kb, method="prior", model=str(SHIPPED_MODEL))
     nlp.to_disk(tmp_path / "nlp")

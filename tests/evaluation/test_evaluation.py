@@ -16,6 +16,7 @@ def gold(*pairs):
     return {"mentions": [{"text": text, "gold": title} for text, title in pairs]}
 
 
+@pytest.mark.slow
 def test_every_score_on_a_small_case(demo_kb, tmp_path):
     # The prior gives Page to Jimmy Page at 0.625, and the other names have one sense.
     path = write_lines(
@@ -108,6 +109,7 @@ def test_an_option_goes_to_the_methods_that_read_it(demo_kb):
         ({"mentions": []}, b"holds no gold mentions"),
     ],
 )
+@pytest.mark.slow
 def test_a_faulty_gold_file_is_named(demo_kb, tmp_path, sent, words):
     printed = cpsr("eval", "--kb", demo_kb, write_lines(tmp_path / "gold.jsonl", [sent]))
     assert printed.returncode == 1

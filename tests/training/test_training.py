@@ -59,6 +59,7 @@ def topical_pages():
     return msgspec.convert(pages, list[Page])
 
 
+@pytest.mark.slow
 def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_path):
     pages = topical_pages()
     build_kb([in_memory(pages)], tmp_path / "kb")
