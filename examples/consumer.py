@@ -20,6 +20,7 @@ def main(broker, database, topic="docs.linked"):
             "group.id": "cpsr-example-consumer",
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
+            "isolation.level": "read_committed",  # for workers that run with --exactly-once
         }
     )
     consumer.subscribe([topic])
@@ -37,10 +38,12 @@ def main(broker, database, topic="docs.linked"):
 
 
 def keep(store, message):
-    """False for a duplicate, which has the position in `docs.in` of an earlier result."""
+    """False for a duplicate, which has the `cpsr-source-id` of an earlier result."""
     if message.error():
         raise KafkaException(message.error())
-    row = dict(message.headers())["cpsr-source"].decode(), message.key(), message.value()
+    headers = dict(message.headers())
+    source = headers.get("cpsr-source-id") or headers["cpsr-source"]  # all that 0.2.0 wrote
+    row = source.decode(), message.key(), message.value()
     return store.execute("INSERT OR IGNORE INTO results VALUES (?, ?, ?)", row).rowcount > 0
 
 

@@ -75,6 +75,8 @@ components:
             $ref: "#/components/schemas/source"
           cpsr-source-timestamp:
             $ref: "#/components/schemas/sourceTimestamp"
+          cpsr-source-id:
+            $ref: "#/components/schemas/sourceId"
       payload:
         $ref: ./result.schema.json
     deadLetter:
@@ -88,6 +90,8 @@ components:
             $ref: "#/components/schemas/source"
           cpsr-source-timestamp:
             $ref: "#/components/schemas/sourceTimestamp"
+          cpsr-source-id:
+            $ref: "#/components/schemas/sourceId"
           cpsr-cause:
             type: string
             enum: [malformed, invalid, offsets, too_large, unknown_pin, internal]
@@ -116,15 +120,19 @@ components:
         kafka:
           key:
             type: string
-            description: The letter's cpsr-source and cpsr-source-timestamp.
-            examples: [docs.in/3/1042@1798880000000]
+            description: The letter's cpsr-source-id, or without one its source and timestamp.
+            examples: [q1Sh-9_ISia_zwGINzRvyQ/3/1042/5be0cd19137e2179, docs.in/3/1042@1798880000000]
       payload:
         type: string
   schemas:
     source:
       type: string
-      description: TOPIC/PARTITION/OFFSET of the input. Messages that share it are duplicates.
+      description: TOPIC/PARTITION/OFFSET of the input.
       examples: [docs.in/3/1042]
+    sourceId:
+      type: string
+      description: Messages that share it are duplicates. Version 0.2.0 did not write it.
+      examples: [q1Sh-9_ISia_zwGINzRvyQ/3/1042/5be0cd19137e2179]
     sourceTimestamp:
       type: string
       description: The input's timestamp, in milliseconds since 1970.

@@ -65,7 +65,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         function = self._function
         arguments, _ = normalize_signature(signature)
         key = (
-            (function.__code__.co_filename, function.__code__.co_firstlineno, self._source_digest),
+            (function.__code__.co_firstlineno, self._source_digest),
             [dumps(cell.cell_contents) for cell in function.__closure__ or ()],
             (
                 str(arguments),

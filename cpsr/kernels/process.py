@@ -25,6 +25,13 @@ def tune_process() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
+def release_memory() -> None:
+    """Free reference cycles, and return to the system what large inputs have left on the heap."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class PacedCollector:
     """Collects garbage after every 64 MiB of input, which bounds what reference cycles can hold.
 

@@ -33,6 +33,16 @@ tests:
         exp_samples: [{labels: '{instance="a"}', value: 1}]
       - {expr: *expired, eval_time: 92m, exp_samples: [{labels: '{instance="b"}', value: 1}]}
 
+  - name: an input topic that is deleted
+    interval: 1m
+    input_series:
+      - {series: 'cpsr_remade_input_topics_total{job="j",instance="a"}', values: 0x10 1x80}
+    promql_expr_test:
+      - expr: &remade count(ALERTS{alertname="CpsrInputRemade"})
+        eval_time: 12m
+        exp_samples: [{labels: '{}', value: 1}]
+      - {expr: *remade, eval_time: 80m, exp_samples: []}
+
   - name: workers that turn unready, go down and vanish
     interval: 1m
     input_series:

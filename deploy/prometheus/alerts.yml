@@ -12,6 +12,12 @@ groups:
         annotations:
           summary: Kafka deleted documents before they were linked. Send them again.
 
+      - alert: CpsrInputRemade
+        expr: max by (job) (increase(cpsr_remade_input_topics_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The input topic was deleted. Send again the documents that were still unlinked.
+
       - alert: CpsrNoWorkerReady
         expr: |
           absent_over_time(cpsr_ready[1d])

@@ -12,8 +12,6 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import psutil
-
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources.pages import in_memory
 from cpsr.documents import MAX_DOCUMENT_BYTES, MAX_MENTIONS
@@ -32,6 +30,7 @@ from tests.helpers.kafka import Broker, Pipeline, wait_until
 from tests.helpers.making import book, demo_gold, encode
 
 SEED, ROUNDS, BURST = 5, 4, 15_000
+LONG_RUN_BURST = 9_000
 MILLION, STEP = 1_000_000, 100_000
 SCALING_ROUNDS = 3
 
@@ -39,10 +38,14 @@ SCALING_ROUNDS = 3
 def _fault_run(pipeline, faults, rounds=ROUNDS, **options):
     run = FaultRun(pipeline, SEED, BURST, workers=3, **options)
     run.strike(faults * rounds)
+    return _checked(run)
+
+
+def _checked(run):
     duplicates, problems = run.check()
     print(f"{run.faults.total()} faults: {dict(run.faults)}")
     print(
-        f"{len(run.documents):,} documents, {len(run.aborted):,} aborted, {len(run.poison)} poison;"
+        f"{len(run.documents):,} documents, {len(run.aborted):,} aborted, {len(run.bad):,} bad;"
         f" {duplicates:,} duplicates; problems: {problems or 'none'}"
     )
     assert not problems
@@ -50,7 +53,23 @@ def _fault_run(pipeline, faults, rounds=ROUNDS, **options):
 
 
 def faults(pipeline):
-    _fault_run(pipeline, FAULTS)
+    """100 faults. Those that end every worker come first, so that one worker sees all the rest."""
+    run = FaultRun(pipeline, SEED, LONG_RUN_BURST, workers=3)
+    run.strike([FaultRun.remake_updates] * 4)
+    run.veteran, sizes = run.workers[0], []
+    run.send(STEP - len(run.documents))
+    for faults in [[], *[FAULTS] * 8]:
+        run.strike(faults)
+        pipeline.wait_until_committed()
+        time.sleep(6)  # a worker gives freed memory back every five seconds
+        sizes.append(run.veteran.private_megabytes())
+        print(f"{len(run.documents):,} documents: {sizes[-1]} MB private", flush=True)
+    return _checked(run)
+
+
+def faults_exactly_once(pipeline):
+    pipeline.variables["CPSR_EXACTLY_ONCE"] = "true"
+    assert faults(pipeline) == 0
 
 
 def clean(pipeline):
@@ -91,23 +110,20 @@ def commit_first(pipeline):
 
 def _send(pipeline, numbers):
     for number in numbers:
-        pipeline.send(new_document(number), str(number))
+        is_malformed = number % 1_000 == 999
+        pipeline.send(new_document(number)[is_malformed:], str(number))
         if number % 10_000 == 0:
             pipeline.flush()
     pipeline.flush()
 
 
-def _megabytes(worker):
-    return round(psutil.Process(worker.process.pid).memory_info().rss / 1e6)
-
-
 def memory(pipeline):
     worker = pipeline.start_worker(CPSR_PARTITIONS="").wait_until_ready()
-    sizes = [_megabytes(worker)]
+    sizes = [worker.private_megabytes()]
     for start in range(0, MILLION, STEP):
         _send(pipeline, range(start, start + STEP))
         pipeline.wait_until_committed()
-        sizes.append(_megabytes(worker))
+        sizes.append(worker.private_megabytes())
     print(f"MB when ready, and after each {STEP:,} documents: {sizes}")
 
 
@@ -115,7 +131,7 @@ def outages(pipeline):
     worker, broker = pipeline.start_worker(CPSR_PARTITIONS="").wait_until_ready(), pipeline.broker
 
     def watch(what, act):
-        print(f"MB each 3 s, {what}: {[act() or _megabytes(worker) for _ in range(12)]}")
+        print(f"MB each 3 s, {what}: {[act() or worker.private_megabytes() for _ in range(12)]}")
 
     def stutter():
         broker.process.send_signal(signal.SIGSTOP)
@@ -228,7 +244,18 @@ def scaling(pipeline):
 
 PARTS = {
     part.__name__: part
-    for part in (faults, clean, failover, commit_first, memory, outages, huge, updates, scaling)
+    for part in (
+        faults,
+        faults_exactly_once,
+        clean,
+        failover,
+        commit_first,
+        memory,
+        outages,
+        huge,
+        updates,
+        scaling,
+    )
 }
 
 if __name__ == "__main__":

@@ -214,7 +214,7 @@ def test_real_results_fit_the_schema(linker):
 
 
 def test_the_asyncapi_file_names_the_workers_topics_and_headers():
-    from cpsr_workers.loop import routing
+    from cpsr_workers.kafka.headers import ADDED_HEADERS
     from cpsr_workers.loop.settings import Settings
 
     api = yaml.safe_load((SCHEMAS / "asyncapi.yaml").read_text())
@@ -222,13 +222,6 @@ def test_the_asyncapi_file_names_the_workers_topics_and_headers():
     topics |= {Settings.updates_topic, f"{Settings.dead_letter_topic}.replayed"}
     assert {channel["address"] for channel in api["channels"].values()} == topics
     messages = api["components"]["messages"]
-    headers = {
-        routing.SOURCE,
-        routing.SOURCE_TIMESTAMP,
-        routing.CAUSE,
-        routing.ERROR,
-        routing.OMITTED,
-    }
-    assert headers == messages["deadLetter"]["headers"]["properties"].keys()
+    assert messages["deadLetter"]["headers"]["properties"].keys() == ADDED_HEADERS
     for name in ("document", "result"):
         assert (SCHEMAS / messages[name]["payload"]["$ref"]).is_file()

@@ -30,7 +30,13 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+)
 from cryptography.hazmat.primitives import serialization
 from prometheus_client.parser import text_string_to_metric_families
 from typer import Typer
@@ -43,7 +49,19 @@ JARS = Path(__file__).parents[2] / ".cache" / "kafka"
 PASSWORD = "hunter2 ß,="
 _BATCH_OVERHEAD = 74  # around one value of 1 to 128 MiB, with no key or headers
 # The broker comes back at the same address. librdkafka's way of finding it anew has races.
-_CLIENT = {"log_level": 0, "metadata.recovery.strategy": "none"}
+_CLIENT = {"log_level": 0, "metadata.recovery.strategy": "none", "allow.auto.create.topics": False}
+# Confluent Cloud's rule for new topics, as a class for `create.topic.policy.class.name`.
+_TOPIC_POLICY = """
+import org.apache.kafka.common.errors.PolicyViolationException;
+public class SizePolicy implements org.apache.kafka.server.policy.CreateTopicPolicy {
+    public void validate(RequestMetadata topic) {
+        if (Long.parseLong(topic.configs().getOrDefault("max.message.bytes", "0")) > 8 << 20)
+            throw new PolicyViolationException("max.message.bytes may be at most 8388608");
+    }
+    public void configure(java.util.Map<String, ?> configs) {}
+    public void close() {}
+}
+"""
 
 
 def why_no_java():
@@ -119,7 +137,7 @@ class Broker:
         self._folder = folder
         folder.mkdir(exist_ok=True)
         self._java = [*launcher, "java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        self._java += ["-cp", fetch_jars()]
+        self._java += ["-cp", f"{fetch_jars()}{os.pathsep}{folder}"]
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -129,7 +147,7 @@ class Broker:
             "inter.broker.listener.name": "OPEN",
             "controller.listener.names": "CONTROLLER",
             "log.dirs": folder / "data",
-            "auto.create.topics.enable": "false",
+            "auto.create.topics.enable": "true",  # Kafka's default, which no command may trip
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "offsets.topic.num.partitions": 1,
@@ -200,6 +218,14 @@ class Broker:
         self.process.wait()
 
 
+def managed_broker(folder):
+    """With Confluent Cloud's topic policy, Event Hubs' request limit and Kafka's session limit."""
+    (folder / "SizePolicy.java").write_text(_TOPIC_POLICY)
+    subprocess.run(["javac", "-cp", fetch_jars(), folder / "SizePolicy.java"], check=True)
+    limits = {"socket.request.max.bytes": 1_046_528, "group.min.session.timeout.ms": 6_000}
+    return Broker(folder, **limits, **{"create.topic.policy.class.name": "SizePolicy"})
+
+
 class Worker:
     def __init__(self, command, environment, folder):
         self.port = free_port()
@@ -241,6 +267,16 @@ class Worker:
             if sample.name == name and labels.items() <= sample.labels.items()
         )
 
+    def private_megabytes(self):
+        """The memory that no other process shares, less the KB's files and the libraries."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("RssAnon:")[2].split()[0]) // 1000
+
+    def last_words(self):
+        """The last log entry of a worker that must exit with 1."""
+        assert self.process.wait(120) == 1, self.log
+        return self.entries[-1]["message"]
+
     def wait_until_ready(self):
         def is_ready():
             assert self.process.poll() is None, f"exit {self.process.returncode}: {self.log}"
@@ -257,8 +293,8 @@ class Worker:
 class Pipeline:
     """Topics and a group of their own on a shared broker, with the workers that serve them."""
 
-    def __init__(self, broker, kb, folder, prefix=None):
-        self.broker, self.kb, self.folder = broker, kb, folder
+    def __init__(self, broker, kb, folder, prefix=None, **variables):
+        self.broker, self.kb, self.folder, self.variables = broker, kb, folder, variables
         prefix = prefix or uuid.uuid4().hex[:8]
         self.group = f"{prefix}-group"
         self.input, self.output, self.dlq = (f"{prefix}.{end}" for end in ("in", "linked", "dlq"))
@@ -302,6 +338,25 @@ class Pipeline:
         self.broker.admin.create_topics([new])[topic].result()
         wait_until(lambda: self.partitions(topic), "the new topic")
 
+    def delete(self, topic):
+        self.broker.admin.delete_topics([topic])[topic].result()
+        wait_until(lambda: not self.partitions(topic), "the topic to go")
+
+    def remake(self, topic, partitions=2, **config):
+        self.delete(topic)
+        self.create(topic, partitions, **config)
+        self.producer = self.new_producer()  # the old one has the old topic's sequence numbers
+
+    def configure(self, topic, **config):
+        config = {name.replace("_", "."): str(value) for name, value in config.items()}
+        entries = [
+            ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+            for name, value in config.items()
+        ]
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        self.broker.admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: config.items() <= self.configs(topic).items(), "the settings")
+
     def partitions(self, topic):
         return sorted(self.broker.admin.list_topics(topic, timeout=30).topics[topic].partitions)
 
@@ -317,6 +372,7 @@ class Pipeline:
             "CPSR_UPDATES_TOPIC": self.updates,
             "CPSR_PARTITIONS": "4",
             "CPSR_SESSION_TIMEOUT": "4",
+            **self.variables,
             **variables,
         }
 
@@ -354,11 +410,11 @@ class Pipeline:
 
         asyncio.run(send())
 
-    def send_at_the_limit(self, start, extra=0):
+    def send_at_the_limit(self, start, extra=0, **options):
         """A value that fills the input topic's largest batch to the byte."""
         self.flush()
         size = int(self.configs(self.input)["max.message.bytes"]) - _BATCH_OVERHEAD + extra
-        delivery = self.send(start.ljust(size))
+        delivery = self.send(start.ljust(size), **options)
         self.flush()
         return delivery
 
@@ -376,14 +432,14 @@ class Pipeline:
     def flush(self):
         assert self.producer.flush(60) == 0
 
-    def _ends(self, topic):
-        def ends():
+    def ends(self, topic, **settings):
+        def ask():
             with suppress(KafkaException):  # a broker that has just started leads nothing yet
                 partitions = (TopicPartition(topic, n) for n in self.partitions(topic))
                 return {p.partition: consumer.get_watermark_offsets(p, 30)[1] for p in partitions}
 
-        with closing(self.new_consumer(topic)) as consumer:
-            return wait_until(ends, f"the ends of {topic}")
+        with closing(self.new_consumer(topic, **settings)) as consumer:
+            return wait_until(ask, f"the ends of {topic}")
 
     def committed(self):
         def fetch():
@@ -400,11 +456,16 @@ class Pipeline:
 
     def wait_until_committed(self):
         self.flush()
-        ends = {partition: end for partition, end in self._ends(self.input).items() if end}
+        ends = {partition: end for partition, end in self.ends(self.input).items() if end}
         wait_until(lambda: ends.items() <= self.committed().items(), "the last commit", 180)
 
     def stream(self, topic):
-        """All that the topic holds now, but for aborted transactions."""
+        """All that the topic holds now, but for aborted transactions, once the open ones end."""
+        written = self.ends(topic, **{"isolation.level": "read_uncommitted"})
+        wait_until(
+            lambda: all(end >= written.get(n, 0) for n, end in self.ends(topic).items()),
+            "the open transactions",
+        )
         consumer = self.new_consumer(topic, **{"enable.partition.eof": True})
         unfinished, deadline = set(self.partitions(topic)), time.monotonic() + 600
         while unfinished:

@@ -17,10 +17,10 @@ from confluent_kafka.admin import (
 )
 
 from cpsr import CpsrError
-from cpsr_workers.kafka.clients import wait_for_broker
 from cpsr_workers.kafka.connection import Connection, Mechanism
+from cpsr_workers.kafka.contact import wait_for_broker
 from tests.helpers.kafka import PASSWORD, key_pem
-from tests.helpers.making import encode, names
+from tests.helpers.making import encode, names, noise
 
 ALIAS = json.dumps({"kind": "alias", "name": "Zoso", "entity": "Jimmy Page"})
 
@@ -155,8 +155,8 @@ def test_a_worker_whose_password_was_changed_exits_on_reconnecting(broker, pipel
     assert worker.entries[-1]["message"].endswith("refused the SASL username or password")
 
 
-def allow(broker, kind, name, *operations):
-    pattern, allowed = ResourcePatternType.LITERAL, AclPermissionType.ALLOW
+def allow(broker, kind, name, *operations, pattern="LITERAL"):
+    pattern, allowed = ResourcePatternType[pattern], AclPermissionType.ALLOW
     rules = [
         AclBinding(
             ResourceType[kind], name, pattern, "User:guest", "*", AclOperation[each], allowed
@@ -179,19 +179,26 @@ def test_a_user_with_the_least_rights_runs_on_existing_topics(broker, pipeline, 
         (pipeline.output, "WRITE"),
         (pipeline.dlq, "WRITE"),
     ):
-        pipeline.create(topic)
+        pipeline.create(topic, max_message_bytes=5_000_000)
         allow(broker, "TOPIC", topic, right)
-    worker = pipeline.start_worker(**guest).wait_until_ready()
-    pipeline.send(encode(names("Page")))
-    pipeline.send(b"not JSON")
-    pipeline.wait_until_committed()
-    assert (len(pipeline.read(pipeline.output)), len(pipeline.read(pipeline.dlq))) == (1, 1)
-    assert "no KB updates until it appears" in worker.log
-
     receipts = f"{pipeline.dlq}.replayed"
     for topic in (pipeline.updates, receipts):
         pipeline.create(topic, 1, cleanup_policy="compact")
-        allow(broker, "TOPIC", topic, "READ", "WRITE")
+    for right in ("WRITE", "READ"):  # first it is hidden, and then it can be seen but not read
+        assert f"may not read {pipeline.updates}" in pipeline.start_worker(**guest).last_words()
+        allow(broker, "TOPIC", pipeline.updates, right)
+    refused = pipeline.start_worker("--exactly-once", **guest)
+    assert f"needs Write on the transactional id {pipeline.group}-" in refused.last_words()
+
+    allow(broker, "TRANSACTIONAL_ID", f"{pipeline.group}-", "WRITE", pattern="PREFIXED")
+    pipeline.start_worker("--exactly-once", **guest).wait_until_ready()
+    pipeline.send(encode(names("Page")))
+    pipeline.send(large := noise(3_000_000).encode())
+    pipeline.wait_until_committed()
+    assert len(pipeline.read(pipeline.output)) == 1
+    assert [letter.value() for letter in pipeline.read(pipeline.dlq)] == [large]
+
+    allow(broker, "TOPIC", receipts, "READ", "WRITE")
     allow(broker, "TOPIC", pipeline.dlq, "READ")
     allow(broker, "TOPIC", pipeline.input, "WRITE")
     allow(broker, "TRANSACTIONAL_ID", receipts, "WRITE")

@@ -52,7 +52,7 @@ def test_the_consumer_drops_duplicates_across_a_restart(pipeline, linker, tmp_pa
     for offsets, last in (([0, 0, 1, 2], "2"), ([1, 2, 3], "3")):
         for offset in offsets:
             (result,) = linker.link_messages([encode(names("London", id=offset))])
-            headers = {"cpsr-source": f"docs.in/0/{offset}"}
+            headers = {"cpsr-source": "docs.in/0/0", "cpsr-source-id": f"topic-{offset}/0/0/0"}
             value = None if offset == 1 else result
             pipeline.producer.produce(pipeline.output, value, "key", headers=headers)
         pipeline.flush()

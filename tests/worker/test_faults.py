@@ -4,6 +4,8 @@ import pytest
 
 from tests.helpers.faults import CLEAN, FAULTS, LONG_SESSION, FaultRun, losses_when_committing_first
 
+pytestmark = pytest.mark.slow
+
 
 def test_stopping_joining_and_leaving_repeat_nothing(pipeline):
     run = FaultRun(pipeline, seed=1, burst=8_000, session=LONG_SESSION)
@@ -11,10 +13,12 @@ def test_stopping_joining_and_leaving_repeat_nothing(pipeline):
     assert run.check() == (0, {})
 
 
-def test_faults_lose_nothing(pipeline):
+def test_faults_lose_nothing_and_repeat_nothing_in_transactions(pipeline, mode):
     run = FaultRun(pipeline, seed=1, burst=8_000)
-    run.strike([fault for fault in FAULTS if fault not in CLEAN])
-    assert run.check()[1] == {}
+    run.strike([*FAULTS, FaultRun.remake_updates])
+    duplicates, problems = run.check()
+    assert problems == {}
+    assert not (mode and duplicates)
     with pytest.raises(AssertionError, match="MSG_SIZE_TOO_LARGE"):
         pipeline.send_at_the_limit(b"", extra=1)
 

@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from cpsr import CpsrError
+from cpsr_workers.kafka.producer import Producer
 from tests.helpers.kafka import header, wait_until
 from tests.helpers.making import encode, names, noise
 
@@ -87,15 +90,69 @@ def test_a_replay_that_is_killed_in_a_transaction_repeats_nothing(letters):
         add_letter(letters, offset, "invalid", more=[("n", str(offset))])
     letters.flush()
     dying = (
-        "import os, aiokafka, cpsr.cli\n"
-        "commits = [aiokafka.AIOKafkaProducer.commit_transaction, lambda _: os._exit(9)]\n"
-        "aiokafka.AIOKafkaProducer.commit_transaction = lambda self: commits.pop(0)(self)\n"
+        "import os, cpsr.cli\n"
+        "from cpsr_workers.kafka.producer import Producer\n"
+        "commits = [Producer.commit, lambda _: os._exit(9)]\n"
+        "Producer.commit = lambda self: commits.pop(0)(self)\n"
         "cpsr.cli.main()"
     )
     killed = subprocess.run([sys.executable, "-c", dying, "replay"], env=letters.environment())
     assert killed.returncode == 9
     assert table(letters.run("replay")) == {"invalid": (0, 3_000, 2_000, 0)}
     assert [int(header(m, "n")) for m in letters.read(letters.input)] == list(range(5_000))
+
+
+def test_no_letter_goes_after_a_newer_record_of_its_key(pipeline):
+    pipeline.start_worker().wait_until_ready()
+    for key in ("expired", "replaced", "deleted", "failed twice", "moved", "alone", None):
+        pipeline.send(f"old {key}", key, partition=int(key == "expired"))
+    pipeline.flush()
+    time.sleep(0.01)
+    pipeline.send(encode(names("Page")), "replaced", partition=0)
+    pipeline.send(None, "deleted", partition=0)
+    pipeline.send(b"new failed twice", "failed twice", partition=0)
+    pipeline.send(encode(names("Page")), "moved", partition=2)
+    pipeline.wait_until_committed()
+    assert pipeline.workers[0].stop() == 0
+    for done in pipeline.broker.admin.delete_records(
+        [TopicPartition(pipeline.input, 1, 1)]
+    ).values():
+        done.result()
+
+    printed = pipeline.run("replay")
+    assert table(printed) == {"malformed": (0, 3, 0, 5)}
+    assert f"/0/0 has a newer record of its key at {pipeline.input}/0/6;" in printed
+    assert f"/1/0 is gone from {pipeline.input}" in printed
+    replayed = [m.value() for m in pipeline.read(pipeline.input) if m.offset() > 8]
+    assert replayed == [b"old alone", b"old None", b"new failed twice"]
+    assert table(pipeline.run("replay", "--out-of-order")) == {"malformed": (0, 5, 3, 0)}
+
+
+def test_a_record_that_arrives_during_a_replay_is_not_overtaken(pipeline, monkeypatch):
+    pipeline.start_worker().wait_until_ready()
+    for key in ("raced", "alone"):
+        pipeline.send(f"old {key}", key, partition=0)
+    pipeline.wait_until_committed()
+    assert pipeline.workers[0].stop() == 0
+    send, arrivals = Producer.send, [b"new raced"]
+
+    async def send_late(*arguments):
+        if arrivals:
+            pipeline.send(arrivals.pop(), "raced", partition=0)
+            pipeline.flush()
+        return await send(*arguments)
+
+    monkeypatch.setattr(Producer, "send", send_late)
+    assert table(pipeline.run("replay")) == {"malformed": (0, 1, 0, 1)}
+    assert [m.value() for m in pipeline.read(pipeline.input)][2:] == [b"new raced", b"old alone"]
+
+
+def test_a_receipt_for_a_letter_without_a_source_id_still_counts(letters):
+    letters.create(f"{letters.dlq}.replayed", 1, cleanup_policy="compact")
+    add_letter(letters, 7, "invalid")
+    letters.producer.produce(f"{letters.dlq}.replayed", b"invalid", f"{letters.input}/0/7@1")
+    letters.flush()
+    assert table(letters.run("replay")) == {"invalid": (0, 0, 1, 0)}
 
 
 def test_mistakes_are_named(pipeline):

@@ -1,6 +1,7 @@
 """Live updates through Kafka: `cpsr kb update`, and the workers that follow it."""
 
 import json
+import signal
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_a_new_worker_links_nothing_until_it_has_read_a_long_compacted_history(p
 
 def test_three_topics_are_enough_and_the_fourth_is_followed_once_it_appears(pipeline):
     for topic in (pipeline.input, pipeline.output, pipeline.dlq):
-        pipeline.create(topic)
+        pipeline.create(topic, retention_ms=-1)
     options = ("--no-manage-topics", "--min-confidence=0", "--broker-timeout=8")
     worker = pipeline.start_worker(*options).wait_until_ready()
     assert link(pipeline, "Zoso") == (0, [None])
@@ -99,10 +100,28 @@ def test_three_topics_are_enough_and_the_fourth_is_followed_once_it_appears(pipe
     wait_for_position(worker, 1)
     assert link(pipeline, "Zoso") == (1, ["Jimmy Page"])
 
-    pipeline.broker.admin.delete_topics([pipeline.updates])[pipeline.updates].result()
-    wait_until(lambda: "no word from" in worker.log, "the feed to be missed")
-    assert worker.process.wait(90) == 1
-    assert f"{pipeline.updates} cannot be read" in worker.entries[-1]["message"]
+    pipeline.delete(pipeline.updates)
+    assert worker.last_words().startswith(f"{pipeline.updates} was deleted")
+    assert pipeline.partitions(pipeline.updates) == []
+    pipeline.start_worker().wait_until_ready()
+    assert pipeline.configs(pipeline.updates)["cleanup.policy"] == "compact"
+
+
+def test_no_result_comes_of_updates_from_a_topic_that_was_made_anew(pipeline):
+    worker = pipeline.start_worker("--min-confidence=0", CPSR_SESSION_TIMEOUT="30")
+    worker.wait_until_ready()
+    pipeline.run("kb", "update", stdin=alias("Zoso"))
+    wait_for_position(worker, 1)
+    worker.process.send_signal(signal.SIGSTOP)
+    pipeline.delete(pipeline.updates)
+    pipeline.run("kb", "update", stdin=f"{alias('Zoso', 'Google')}\n{alias('Other')}")
+    pipeline.send(encode(names("Zoso")))
+    pipeline.flush()
+    worker.process.send_signal(signal.SIGCONT)
+    assert worker.last_words().startswith(f"{pipeline.updates} was deleted")
+    assert pipeline.read(pipeline.output) == []
+    pipeline.start_worker("--min-confidence=0")
+    assert link(pipeline, "Zoso") == (2, ["Google"])
 
 
 def test_mistakes_are_named_and_nothing_is_sent(pipeline):

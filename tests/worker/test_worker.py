@@ -1,6 +1,7 @@
 """The worker, on Apache Kafka."""
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -9,7 +10,6 @@ import time
 import msgspec
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from cpsr import CpsrError
 from cpsr.documents import MAX_DOCUMENT_BYTES
@@ -27,6 +27,7 @@ def by_source(messages):
     return {header(message, "cpsr-source"): message for message in messages}
 
 
+@pytest.mark.usefixtures("mode")
 def test_results_keep_the_key_headers_and_encoding(pipeline, linker):
     worker = pipeline.start_worker().wait_until_ready()
     long_ago = int(time.time() * 1000) - 86_400_000
@@ -41,11 +42,13 @@ def test_results_keep_the_key_headers_and_encoding(pipeline, linker):
     result = results[as_json["source"]]
     assert [result.value()] == linker.link_messages([encode(ROCK)])
     assert result.key() == b"k"
-    assert result.headers() == [
+    assert result.headers()[:-1] == [
         *traced[:2],
         ("cpsr-source", as_json["source"].encode()),
         ("cpsr-source-timestamp", b"%d" % long_ago),
     ]
+    place = as_json["source"].removeprefix(pipeline.input)
+    assert re.fullmatch(rf"[\w-]{{22}}{place}/[0-9a-f]{{16}}", header(result, "cpsr-source-id"))
     assert result.timestamp()[1] > long_ago + 86_000_000
     assert msgspec.msgpack.decode(results[packed["source"]].value()) == json.loads(result.value())
     forwarded = results[tombstone["source"]]
@@ -101,6 +104,7 @@ def test_default_topics_are_created_to_fit_the_limits(broker, demo_kb, linker, t
         pipeline.close()
 
 
+@pytest.mark.usefixtures("mode")
 def test_bad_messages_become_dead_letters_and_their_neighbours_are_linked(pipeline):
     worker = pipeline.start_worker().wait_until_ready()
     bad = [
@@ -169,11 +173,13 @@ def test_a_crash_is_logged_as_json_without_the_document(pipeline):
     assert not any(pipeline.committed().values())
 
 
-@pytest.mark.parametrize("step", ["source.Source.read", "update_feed.UpdateFeed._take"])
+@pytest.mark.parametrize(
+    "step", ["group_member.GroupMember.poll", "update_feed.UpdateFeed._apply_arrivals"]
+)
 def test_a_task_that_ends_by_itself_ends_the_worker(pipeline, step):
     cancelling = (
         "import asyncio, cpsr.cli\n"
-        "from cpsr_workers.loop import group_member as source, update_feed\n"
+        "from cpsr_workers.loop import group_member, update_feed\n"
         "async def cancel(*_): raise asyncio.CancelledError\n"
         f"{step} = cancel; cpsr.cli.main()"
     )
@@ -187,6 +193,7 @@ def test_replication_can_be_set(pipeline):
         pipeline.run("kb", "update", "--replication=2", stdin='{"kind": "entity", "title": "A"}')
 
 
+@pytest.mark.usefixtures("mode")
 def test_topics_with_kafkas_own_size_limit(pipeline, linker):
     pipeline.create(pipeline.input, max_message_bytes=20_000_000)
     pipeline.create(pipeline.output)
@@ -212,35 +219,8 @@ def test_topics_with_kafkas_own_size_limit(pipeline, linker):
     letters = by_source(pipeline.read(pipeline.dlq))
     whole, omitted = (letters[delivery["source"]] for delivery in sent[1:3])
     assert (whole.value(), header(whole, "cpsr-cause")) == (too_large, "too_large")
-    assert "1,048,588 bytes" in header(whole, "cpsr-error")
+    assert f"{pipeline.output} refused the result as too large" in header(whole, "cpsr-error")
     assert (omitted.value(), header(omitted, "cpsr-omitted")) == (b"", "true")
-
-
-def test_a_result_is_not_squeezed_into_a_topic_that_would_unpack_it(pipeline):
-    pipeline.create(pipeline.output, max_message_bytes=5_000, compression_type="uncompressed")
-    pipeline.start_worker().wait_until_ready()
-    pipeline.send(encode(names("Page", meta=" " * 9_000)))
-    pipeline.wait_until_committed()
-    assert [header(m, "cpsr-cause") for m in pipeline.read(pipeline.dlq)] == ["too_large"]
-
-
-def test_a_refused_delivery_stops_the_worker_with_nothing_committed(pipeline):
-    worker = pipeline.start_worker().wait_until_ready()
-    lower = ConfigEntry("max.message.bytes", "2000", incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource("topic", pipeline.output, incremental_configs=[lower])
-    pipeline.broker.admin.incremental_alter_configs([resource])[resource].result()
-    wait_until(
-        lambda: pipeline.configs(pipeline.output)["max.message.bytes"] == "2000", "the limit"
-    )
-    pipeline.send(encode(names("Page", meta=noise(9_000))))
-    pipeline.flush()
-    assert worker.process.wait(60) == 1
-    assert "MessageSizeTooLarge" in worker.log
-    assert not any(pipeline.committed().values())
-
-    pipeline.start_worker()
-    pipeline.wait_until_committed()
-    assert [header(m, "cpsr-cause") for m in pipeline.read(pipeline.dlq)] == ["too_large"]
 
 
 def test_a_batch_that_outlasts_the_session_trips_nothing(pipeline, tmp_path):
@@ -269,6 +249,7 @@ def test_a_batch_that_outlasts_the_session_trips_nothing(pipeline, tmp_path):
     assert worker.log.count("reading partitions") == 1
 
 
+@pytest.mark.usefixtures("mode")
 def test_aborted_transactions_are_not_linked_and_markers_leave_no_lag(pipeline):
     pipeline.create(pipeline.input, 1)
     producer = pipeline.new_producer(**{"transactional.id": pipeline.group})
@@ -303,6 +284,7 @@ def test_offsets_that_expired_unread_are_counted(pipeline):
     assert len(pipeline.read(pipeline.output)) == 5
 
 
+@pytest.mark.usefixtures("mode")
 def test_readiness_follows_the_broker_and_work_goes_on_after_it_is_back(pipeline):
     worker = pipeline.start_worker().wait_until_ready()
     pipeline.broker.stop()

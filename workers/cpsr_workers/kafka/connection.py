@@ -17,6 +17,8 @@ _ADDRESS = re.compile(r"([\w.-]+|\[[\w:.%]+\])(:(?P<port>\d{1,5}))?")
 
 
 class Mechanism(StrEnum):
+    """The SASL mechanisms that a client can log in with."""
+
     PLAIN = "PLAIN"
     SCRAM_SHA_256 = "SCRAM-SHA-256"
     SCRAM_SHA_512 = "SCRAM-SHA-512"
@@ -28,6 +30,8 @@ def _option(variable: str, meaning: str, *names: str, **more: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
+    """Where the broker is and how to log in. Raises CpsrError if the options do not fit."""
+
     broker: Annotated[str, _option("CPSR_BROKER", "HOST:PORT, or several with commas.")] = (
         "localhost:9092"
     )
@@ -82,6 +86,7 @@ class Connection:
 
     @cached_property
     def security(self) -> dict[str, Any]:
+        """aiokafka's settings for TLS and SASL."""
         login = self._login()
         is_tls = any(
             (self.tls, self.tls_ca, self.tls_cert, self.tls_key, self.tls_key_password_file)

@@ -1,26 +1,27 @@
-"""aiokafka's consumer, mended where a record that the broker accepts would stop it for good.
+"""aiokafka's consumer, with polls that are bounded by their decompressed bytes.
 
 This reaches into aiokafka, whose minor version is therefore pinned.
 """
 
-import struct
-from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.consumer import fetcher
-from aiokafka.protocol.metadata import MetadataRequest
-from aiokafka.record.default_records import _DefaultRecordBatchPy
-from aiokafka.record.memory_records import MemoryRecords
 
-from cpsr_workers.kafka.clients import in_time
 from cpsr_workers.kafka.connection import Connection
+from cpsr_workers.kafka.contact import in_time
+from cpsr_workers.kafka.record_batches import FetchedBatches, OmittedRecord
+from cpsr_workers.kafka.records import Record
 
-_BATCH_HEAD = struct.Struct(">qi")  # the first offset, and the length of the rest
+_POLL_BYTES = 1 << 20
+# About what Python's objects for a record, and for each header, take beside their contents.
+_RECORD_OVERHEAD, _HEADER_OVERHEAD = 200, 150
 
 
 class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
+    """Reads one topic, without the records of aborted transactions, and commits nothing."""
+
     def __init__(self, connection: Connection, **settings: Any) -> None:
         super().__init__(
             **connection.client_settings,
@@ -31,108 +32,113 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
             fetch_max_bytes=4 << 20,
             **settings,
         )
-        self._connection = connection
+        self.connection = connection
 
-    async def getmany(self, **limits: int) -> Any:
+    async def poll(self, timeout_ms: int, max_records: int = 10_000) -> list[Record]:
+        """The next records, perhaps none. They end with the one that fills a megabyte."""
         if self._fetcher.error_future.done():  # which would otherwise look like an empty topic
             raise errors.KafkaError("the client has stopped fetching")
-        return await super().getmany(**limits)
+        # `getmany` does the waiting and raises the errors, but it can only count records.
+        first = await self.getmany(timeout_ms=timeout_ms, max_records=1)
+        if not first:
+            return []
+        (records,) = first.values()
+        room = _POLL_BYTES - records[0].size
+        for partition, fetched in list(self._fetcher._records.items()):
+            if room <= 0 or len(records) == max_records:
+                break
+            if isinstance(fetched, fetcher.FetchResult) and fetched.check_assignment(partition):
+                for record in fetched._partition_records:
+                    records.append(record)
+                    room -= record.size
+                    if room <= 0 or len(records) == max_records:
+                        break
+                else:
+                    del self._fetcher._records[partition]
+                    self._fetcher._notify(self._fetcher._wait_consume_future)
+                fetched._update_position()
+        return records  # type: ignore[no-any-return]
 
-    async def status_of(self, topic: str) -> Any:
-        """The class of Kafka's error for the topic. Asked in other ways, a broker may create it."""
-        request = MetadataRequest([topic], allow_auto_topic_creation=False)
-        response = await self._client.send(self._client.get_random_node(), request)
-        return errors.for_code(response.topics[0][0])
+    def has_backlog(self) -> bool:
+        """Whether the broker, at the last fetch, had records that are not polled yet."""
+        positions = self.positions()
+        return any(
+            (self.last_stable_offset(each) or 0) > positions.get(each.partition, 0)
+            for each in self.assignment()
+        )
 
-    async def has_topic(self, topic: str) -> bool:
-        status = await self.status_of(topic)
-        if status is errors.TopicAuthorizationFailedError:
-            raise status(topic)
-        return status is not errors.UnknownTopicOrPartitionError
+    def positions(self) -> dict[int, int]:
+        """The next offset of each assigned partition that has one."""
+        consumed = self._subscription.subscription.assignment.all_consumed_offsets()
+        return {place.partition: position.offset for place, position in consumed.items()}
 
-    async def start_at_beginning(self, partitions: list[Any]) -> None:
-        """Read these partitions alone, outside any group."""
-        self.assign(partitions)
-        for partition, offset in (await self.beginning_offsets(partitions)).items():
-            self.seek(partition, offset)
+    def membership(self) -> tuple[int, str]:
+        """The group's generation, and this member's id in it."""
+        return self._coordinator.generation, self._coordinator.member_id
 
-    async def read_to_the_end(self, topic: str) -> AsyncIterator[Any]:
-        """The records that the topic holds now, a partition at a time."""
-        async with in_time(self._connection):
+    def rejoin(self) -> None:
+        """Join the group again, which gives a new assignment."""
+        self._client.force_metadata_update()
+        self._coordinator.request_rejoin()
+
+    async def partitions_of(self, topic: str) -> list[Any]:
+        """The topic's partitions, in order."""
+        async with in_time(self.connection):
             numbers = sorted(await self._client._wait_on_metadata(topic))
-            ends = await self.end_offsets([TopicPartition(topic, number) for number in numbers])
-        for partition, end in sorted(ends.items()):
-            async with in_time(self._connection):
-                await self.start_at_beginning([partition])
-            while (start := await self.position(partition)) < end:
-                async with in_time(self._connection):
+        return [TopicPartition(topic, number) for number in numbers]
+
+    async def offsets_of(self, topic: str) -> dict[Any, range]:
+        """The offsets that each partition of the topic holds now."""
+        partitions = await self.partitions_of(topic)
+        async with in_time(self.connection):
+            starts, ends = (
+                await self.beginning_offsets(partitions),
+                await self.end_offsets(partitions),
+            )
+        return {at: range(starts[at], ends[at]) for at in partitions}
+
+    async def read_all(self, topic: str) -> AsyncIterator[Record]:
+        """The records that the topic holds now."""
+        async for record in self.read(await self.offsets_of(topic)):
+            yield record
+
+    async def read(self, offsets: Mapping[Any, range]) -> AsyncIterator[Record]:
+        """The records in these ranges of offsets, a partition at a time, outside any group."""
+        for partition, wanted in offsets.items():
+            if not wanted:
+                continue
+            self.assign([partition])
+            self.seek(partition, wanted.start)
+            while (start := await self.position(partition)) < wanted.stop:
+                async with in_time(self.connection):
                     while await self.position(partition) == start:
-                        fetched = await self.getmany(timeout_ms=50)
-                for record in fetched.get(partition, ()):
-                    if record.offset < end:
+                        records = await self.poll(timeout_ms=50)
+                for record in records:
+                    if record.offset < wanted.stop:
                         yield record
 
 
-class _Fetched:
-    """One partition's batches, with the bytes kept for a second try."""
-
-    def __init__(self, content: bytes) -> None:
-        self.content, batches = content, MemoryRecords(content)
-        self.has_next, self.next_batch = batches.has_next, batches.next_batch
-        self.size_in_bytes = batches.size_in_bytes
-
-
 class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
-    _records: Any
+    """aiokafka's walk over a fetch, which skips aborted transactions, making our records."""
 
-    def _unpack_records(self) -> Iterator[Any]:
-        try:
-            yield from super()._unpack_records()
-        except UnicodeDecodeError:  # a header's name
-            self._records = _LenientBatches(self._records.content, self.next_fetch_offset)
-            yield from super()._unpack_records()
+    def __iter__(self) -> Any:
+        return self._records_iterator
+
+    def _consumer_record(self, place: Any, parsed: Any) -> Record:
+        key, value, headers = parsed.key, parsed.value, parsed.headers
+        size = _RECORD_OVERHEAD + len(key or b"") + len(value or b"")
+        for name, content in headers:
+            size += _HEADER_OVERHEAD + len(name) + len(content or b"")
+        timestamp, is_omitted = parsed.timestamp or 0, type(parsed) is OmittedRecord
+        return Record(
+            place.partition, parsed.offset, timestamp, key, value, headers, size, is_omitted
+        )
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         try:
-            return bool(super()._contains_abort_marker(batch))
+            return bool(super()._contains_abort_marker(iter(batch)))
         except errors.KafkaError:  # compaction can leave a marker's batch empty
             return False
 
 
-class _LenientBatches(deque[Any]):
-    """The batches from `offset` on, for the slow parser, whose strings can be read leniently."""
-
-    def __init__(self, content: bytes, offset: int) -> None:
-        start = 0
-        while start + _BATCH_HEAD.size <= len(content):
-            end = start + _BATCH_HEAD.size + _BATCH_HEAD.unpack_from(content, start)[1]
-            if end <= len(content):  # a fetch may cut its last batch short
-                batch = _LenientBatch(content[start:end])
-                if batch.next_offset > offset:
-                    self.append(batch)
-            start = end
-
-    has_next, next_batch = deque.__len__, deque.popleft
-
-
-class _LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
-    _buffer: bytearray
-
-    def __iter__(self) -> "_LenientBatch":
-        self._maybe_uncompress()
-        self._buffer = _LenientBytes(self._buffer)
-        return self
-
-
-class _LenientBytes(bytearray):
-    """Decodes as Java's client does, with U+FFFD for what is not UTF-8."""
-
-    def __getitem__(self, place: Any) -> Any:
-        found = super().__getitem__(place)
-        return _LenientBytes(found) if isinstance(place, slice) else found
-
-    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
-        return super().decode(encoding, errors)
-
-
-fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _PartitionRecords
+fetcher.MemoryRecords, fetcher.PartitionRecords = FetchedBatches, _PartitionRecords

@@ -1,13 +1,12 @@
 """The headers that a worker adds. All others pass through."""
 
-from collections.abc import Iterable
+from cpsr_workers.kafka.records import Headers
 
-Headers = list[tuple[str, bytes | None]]
-
-SOURCE, SOURCE_TIMESTAMP = "cpsr-source", "cpsr-source-timestamp"
+SOURCE, SOURCE_TIMESTAMP, SOURCE_ID = "cpsr-source", "cpsr-source-timestamp", "cpsr-source-id"
 CAUSE, ERROR, OMITTED = "cpsr-cause", "cpsr-error", "cpsr-omitted"
-_OURS = {SOURCE, SOURCE_TIMESTAMP, CAUSE, ERROR, OMITTED}
+ADDED_HEADERS = {SOURCE, SOURCE_TIMESTAMP, SOURCE_ID, CAUSE, ERROR, OMITTED}
 
 
-def senders_own(headers: Iterable[tuple[str, bytes | None]]) -> Headers:
-    return [each for each in headers if each[0] not in _OURS]
+def senders_own(headers: Headers) -> Headers:
+    """The headers without those that a worker adds."""
+    return [each for each in headers if each[0] not in ADDED_HEADERS]

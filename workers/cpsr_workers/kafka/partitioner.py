@@ -1,17 +1,17 @@
 """Java's partitioner for a whole batch. aiokafka's, in Python, is slow beside a short document."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import bounds_of
+from cpsr_workers.kafka.records import Record
 
 _SEED, _MULTIPLIER, _MASK = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF
 
 
-def spread_values(records: Sequence[Any]) -> list[int]:
+def partition_hashes(records: Sequence[Record]) -> list[int]:
     """For each record, the number whose remainder is its partition in any topic.
 
     That is its key's hash. Without a key it is its source partition, which keeps the order.
@@ -23,6 +23,7 @@ def spread_values(records: Sequence[Any]) -> list[int]:
 
 @kernel
 def _murmur2(content: Array, bounds: Array) -> Array:
+    """Kafka's MurmurHash2 of each key `content[bounds[i]:bounds[i + 1]]`, without its sign bit."""
     hashes = np.empty(len(bounds) - 1, np.int64)
     for i in range(len(hashes)):
         key = content[bounds[i] : bounds[i + 1]]

@@ -19,7 +19,7 @@ from cpsr.cli.options import Linking
 from cpsr.kernels.process import tune_process
 from cpsr.updates.live_kb import LiveKB
 from cpsr_workers.kafka.connection import Connection
-from cpsr_workers.kafka.partitioner import spread_values
+from cpsr_workers.kafka.partitioner import partition_hashes
 from cpsr_workers.loop.batch_loop import BatchLoop
 from cpsr_workers.loop.settings import Settings
 
@@ -80,7 +80,7 @@ def _warm_linker(linking: Linking, settings: Settings) -> Linker:
         kb.warm_up()
     linker = linking.open(kb)
     linker.warm_up()
-    spread_values([])
+    partition_hashes([])
     return linker
 
 

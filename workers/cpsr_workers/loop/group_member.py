@@ -1,128 +1,201 @@
-"""Reading the input topic as a member of the group, and watching how far behind that is."""
+"""Reading the input topic as a member of the consumer group, and watching the lag."""
 
 import asyncio
 import logging
 from contextlib import AsyncExitStack, suppress
-from itertools import chain
 from typing import Any
 
-from aiokafka import ConsumerRebalanceListener, errors
+from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 
-from cpsr_workers.kafka.clients import check_login, running
-from cpsr_workers.kafka.connection import Connection
+from cpsr import CpsrError
+from cpsr_workers.kafka.cluster import Cluster
 from cpsr_workers.kafka.consumer import Consumer
+from cpsr_workers.kafka.contact import check_login, running
+from cpsr_workers.kafka.offsets import Assignment, committed_offsets
+from cpsr_workers.kafka.records import Record
 from cpsr_workers.loop.health import Health
-from cpsr_workers.loop.metrics import Metrics
+from cpsr_workers.loop.metrics import WorkerMetrics
+from cpsr_workers.loop.routing import LinkedBatch
 from cpsr_workers.loop.settings import Settings
 
-_BATCH_RECORDS = 2_000
-_POLL_MS = 1_000
+_POLL_MS = 200
 _PROBE_SECONDS = 2
+# The health check reports a stall. aiokafka would leave the group instead, and the batch that it
+# was waiting for could then never be committed.
+_NEVER_MS = 2**31 - 1
 
 _log = logging.getLogger(__name__)
 
 
-class Source(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(
-        self, connection: Connection, settings: Settings, health: Health, metrics: Metrics
-    ) -> None:
-        self._connection, self._settings = connection, settings
-        self._health, self._metrics = health, metrics
-        self._lag = 0
-        self._positions: dict[Any, int] = {}
-        self._has_moved = False
-        # Clear from the moment records are handed out until they are committed.
-        self.is_idle = asyncio.Event()
-        self.is_idle.set()
+class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Polls the assigned partitions, and gives them up only while `is_committed` is set."""
 
-    async def join(self, clients: AsyncExitStack) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        settings: Settings,
+        is_committed: asyncio.Event,
+        health: Health,
+        metrics: WorkerMetrics,
+    ) -> None:
+        self._cluster, self._settings, self._is_committed = cluster, settings, is_committed
+        self._health, self._metrics = health, metrics
+        self._topic = settings.input_topic
+        self._assignment: Assignment | None = None
+        self._offsets: dict[int, int] = {}  # those of the latest batch
+        self._lag = 0
         self._consumer = Consumer(
-            self._connection,
-            group_id=self._settings.group,
-            session_timeout_ms=int(self._settings.session_timeout * 1000),
+            cluster.connection,
+            group_id=settings.group,
+            session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=1_000,
             rebalance_timeout_ms=300_000,
+            max_poll_interval_ms=_NEVER_MS,
         )
-        self._consumer.subscribe([self._settings.input_topic], listener=self)
-        await clients.enter_async_context(running(self._consumer))
+
+    async def join(self, clients: AsyncExitStack) -> None:
+        """Join the group, and leave it when `clients` is closed."""
+        self._consumer.subscribe([self._topic], listener=self)
+        try:
+            await clients.enter_async_context(running(self._consumer))
+        except errors.InvalidSessionTimeoutError:
+            raise self._session_timeout_refused() from None
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
-        self._health.is_in_group = False
-        await self.is_idle.wait()
+        """Hold the rebalance until all that was read is committed."""
+        self._assignment, self._health.is_in_group = None, False
+        await self._is_committed.wait()
         self._metrics.lag.clear()
 
     async def on_partitions_assigned(self, assigned: Any) -> None:
+        """Pause the partitions until `poll` knows where to start; aiokafka's guess may be stale."""
+        self._consumer.pause(*assigned)
+        partitions = sorted(each.partition for each in assigned)
+        membership = self._consumer.membership()
+        self._assignment = Assignment(self._settings.group, self._topic, partitions, *membership)
         self._health.is_in_group = True
-        _log.info("reading partitions %s", sorted(each.partition for each in assigned))
+        _log.info("reading partitions %s", partitions)
 
-    async def read(self) -> list[Any]:
-        """The next records, perhaps none. The caller must `commit` once they are delivered."""
-        try:
-            batches = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=_BATCH_RECORDS)
-        except errors.NoOffsetForPartitionError as error:
-            await self._rewind(error.args[0], None)
-            return []
-        except errors.OffsetOutOfRangeError as error:
-            for partition, offset in error.args[0].items():
-                await self._rewind(partition, offset)
-            return []
-        if batches:
-            self.is_idle.clear()
-        elif self._health.is_in_group and not self._lag:
-            self._health.note_progress()
-            self._metrics.lag_seconds.set(0)
-            await self._commit_skipped()
-        return list(chain.from_iterable(batches.values()))
+    async def poll(self, max_records: int) -> tuple[list[Record], LinkedBatch | None]:
+        """The next records, and their batch, still empty. There is none if no offset has moved.
 
-    async def commit(self) -> None:
-        """Commit all that was read, which includes transaction markers and other gaps."""
-        # Refused in a rebalance: the next owner reads the batch again, and gives the same results.
-        with suppress(errors.CommitFailedError, errors.IllegalStateError):
-            await self._consumer.commit()
-        self._health.note_progress()
-        self.is_idle.set()
-
-    async def _commit_skipped(self) -> None:
-        """Markers and aborted records at a partition's end would otherwise stay as lag."""
-        if self._has_moved:
-            self._has_moved = False
+        Transaction markers and aborted records move offsets too, and would else stay as lag.
+        """
+        if (assignment := self._assignment) and assignment.topic_id is None:
+            # That waits for a predecessor's open transaction, and for a broker.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PROBE_SECONDS):
-                    await self.commit()
+                    await self._seek_to_start(assignment)
+        try:
+            records = await self._consumer.poll(_POLL_MS, max_records)
+        except errors.InvalidSessionTimeoutError:
+            raise self._session_timeout_refused() from None
+        except errors.NoOffsetForPartitionError:  # which `_seek_to_start` mends
+            return [], None
+        except errors.OffsetOutOfRangeError as error:
+            await self._skip_expired(error.args[0])
+            return [], None
+        assignment = self._assignment
+        if not assignment or assignment.is_lost:
+            return [], None
+        if assignment.topic_id is not None and self._offsets != self._consumer.positions():
+            self._offsets = self._consumer.positions()
+            return records, LinkedBatch(assignment, self._offsets)
+        if not self._lag and self._is_committed.is_set():
+            self._health.note_progress()
+            self._metrics.lag_seconds.set(0)
+        return [], None
 
-    async def _rewind(self, partition: Any, missing_offset: int | None) -> None:
-        earliest = (await self._consumer.beginning_offsets([partition]))[partition]
-        if partition not in self._consumer.assignment():
-            return
-        self._consumer.seek(partition, earliest)
-        if missing_offset is not None:
-            self._metrics.expired.inc(max(earliest - missing_offset, 0))
-            _log.error(
-                "offset %d of partition %d is gone from the broker; going on from %d",
-                *(missing_offset, partition.partition, earliest),
-            )
+    def has_backlog(self) -> bool:
+        """Whether the next poll is likely to bring records at once."""
+        return bool(self._assignment) and self._consumer.has_backlog()
+
+    async def check_topic(self, assignment: Assignment) -> None:
+        """Give the assignment up if its topic has been deleted, or made anew, since it began."""
+        (state,) = await self._cluster.settled_states(self._topic)
+        self._health.has_input_topic = state.id is not None
+        if assignment.topic_id not in (None, state.id) and not assignment.is_lost:
+            self._metrics.remade_inputs.inc()
+            _log.error("%s was deleted; a new one is read from its beginning", self._topic)
+            self._give_up(assignment)
+
+    def note_refused_commit(self, assignment: Assignment) -> None:
+        """Drop what else was read under the assignment, and go on from the group's offsets."""
+        self._metrics.refused_commits.inc()
+        _log.warning("the group refused a commit; the partitions' next owner reads the batch again")
+        self._give_up(assignment)
 
     async def watch(self) -> None:
-        """Keep asking the broker for the lag, which also shows whether it is there."""
+        """Keep asking the broker for the lag and the topic's id, which shows that it is there."""
         while True:
             try:
-                async with asyncio.timeout(2 * _PROBE_SECONDS):
-                    await self._measure_lag()
+                async with asyncio.timeout(3 * _PROBE_SECONDS):
+                    await self._probe()
             except (errors.KafkaError, TimeoutError):
                 # A worker whose secrets have expired should exit, so that it reads the new ones.
-                await check_login(self._connection)
-            await asyncio.sleep(_PROBE_SECONDS if self._health.is_in_group else 0.1)
+                await check_login(self._cluster.connection)
+            is_settled = self._assignment and self._assignment.topic_id is not None
+            await asyncio.sleep(_PROBE_SECONDS if is_settled else 0.2)
 
-    async def _measure_lag(self) -> None:
-        partitions = list(self._consumer.assignment())
-        if not partitions:
-            await self._consumer.status_of(self._settings.input_topic)
-        ends = await self._consumer.end_offsets(partitions) if partitions else {}
+    def _give_up(self, assignment: Assignment) -> None:
+        assignment.is_lost = True
+        if assignment is self._assignment:
+            self._consumer.rejoin()
+
+    def _places(self, assignment: Assignment) -> list[Any]:
+        return [TopicPartition(self._topic, number) for number in assignment.partitions]
+
+    async def _seek_to_start(self, assignment: Assignment) -> None:
+        """Go to the committed offsets. A partition with none in this topic is read whole."""
+        (state,) = await self._cluster.topic_states(self._topic)
+        if state.id is None:
+            return
+        places = self._places(assignment)
+        offsets = await committed_offsets(self._cluster, assignment, state.id) if places else {}
+        if new := [place for place in places if place.partition not in offsets]:
+            earliest = await self._consumer.beginning_offsets(new)
+            offsets |= {place.partition: offset for place, offset in earliest.items()}
+        if assignment is self._assignment:
+            for place in places:
+                self._consumer.seek(place, offsets[place.partition])
+            self._consumer.resume(*places)
+            assignment.topic_id, self._offsets = state.id, offsets
+
+    async def _skip_expired(self, missing: dict[Any, int]) -> None:
+        if not (assignment := self._assignment) or assignment.topic_id is None:
+            return
+        await self.check_topic(assignment)
+        if assignment.is_lost:
+            return
+        for place, earliest in (await self._consumer.beginning_offsets(list(missing))).items():
+            if assignment is self._assignment:
+                self._consumer.seek(place, earliest)
+                self._offsets = {**self._offsets, place.partition: -1}
+                self._metrics.expired.inc(max(earliest - missing[place], 0))
+                _log.error(
+                    "offset %d of partition %d is gone from the broker; going on from %d",
+                    *(missing[place], place.partition, earliest),
+                )
+
+    async def _probe(self) -> None:
+        await self._cluster.topic_states(self._topic)
         self._health.note_contact()
-        positions = {each: await self._consumer.position(each) for each in partitions}
-        self._has_moved |= positions != self._positions
-        self._positions = positions
-        lags = {each: max(ends[each] - positions[each], 0) for each in partitions}
-        self._lag = sum(lags.values())
-        for partition in lags.keys() & self._consumer.assignment():
-            self._metrics.lag.labels(partition.partition).set(lags[partition])
+        if not (assignment := self._assignment):
+            return
+        await self.check_topic(assignment)
+        if assignment.topic_id is None or assignment.is_lost:
+            return
+        ends = await self._consumer.end_offsets(self._places(assignment))
+        if assignment is self._assignment:
+            positions = self._consumer.positions()
+            lags = {at.partition: max(end - positions[at.partition], 0) for at, end in ends.items()}
+            self._lag = sum(lags.values())
+            for partition, lag in lags.items():
+                self._metrics.lag.labels(partition).set(lag)
+
+    def _session_timeout_refused(self) -> CpsrError:
+        return CpsrError(
+            f"the broker refuses a session timeout of {self._settings.session_timeout:g} s; set"
+            " --session-timeout within its group.min.session.timeout.ms and"
+            " group.max.session.timeout.ms"
+        )

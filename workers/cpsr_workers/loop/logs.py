@@ -26,7 +26,7 @@ _log = logging.getLogger("cpsr_workers")
 def logging_as(form: LogFormat) -> Iterator[None]:
     """Log to standard error. An exception becomes the last entry, and exit status 1."""
     handler = logging.StreamHandler()
-    handler.addFilter(_is_news)
+    handler.addFilter(_is_no_repeat)
     handler.addFilter(_keep_documents_out)
     fields = "%(levelname)s %(name)s: %(message)s"
     handler.setFormatter(
@@ -53,7 +53,7 @@ def _log_uncaught(event: Any) -> None:
     _log.error("an error went uncaught", exc_info=event.exc_value)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_no_repeat(record: logging.LogRecord) -> bool:
     """Without a broker, aiokafka would repeat a few lines over a hundred times a second."""
     if record.name.startswith("aiokafka"):
         place = record.pathname, record.lineno

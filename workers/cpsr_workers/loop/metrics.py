@@ -15,12 +15,16 @@ from prometheus_client import (
 from cpsr import Linker
 from cpsr.documents import NilCause
 from cpsr.errors import Cause
+from cpsr.stats import LinkingStats
 from cpsr.updates.live_kb import LiveKB
+from cpsr_workers.kafka.records import Message
 from cpsr_workers.loop.health import Health
-from cpsr_workers.loop.routing import Report
+from cpsr_workers.loop.routing import cause_of
 
 
-class Metrics:
+class WorkerMetrics:
+    """Every series of `/metrics`."""
+
     def __init__(self, linker: Linker, health: Health) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
@@ -41,6 +45,8 @@ class Metrics:
         self.inexact = counter("inexact_documents", "Documents whose clique search was cut short")
         self.stage_seconds = counter("stage_seconds", "Time spent in each stage", "stage")
         self.expired = counter("expired_offsets", "Offsets that the broker deleted unread")
+        self.remade_inputs = counter("remade_input_topics", "Input topics deleted while being read")
+        self.refused_commits = counter("refused_commits", "Commits refused by the group")
         self.lag = gauge("lag", "Offsets not yet read, by assigned partition", "partition")
         self.lag_seconds = gauge("lag_seconds", "Age of the oldest record in the latest batch")
         self.updates = counter("updates", "KB updates and undos applied")
@@ -70,6 +76,7 @@ class Metrics:
                 metric.labels(value)
 
     def record_updates(self, kb: LiveKB, applied: int, skipped: int) -> None:
+        """Count the updates just read, and show the KB's state after them."""
         self.updates.inc(applied)
         self.bad_updates.inc(skipped)
         counts = kb.counts()
@@ -78,17 +85,22 @@ class Metrics:
         self.added_entities.set(counts.added_entities)
         self.waiting_updates.set(counts.waiting)
 
-    def record(self, report: Report) -> None:
-        stats = report.stats
-        self.documents.inc(report.linked)
-        self.tombstones.inc(report.tombstones)
+    def record_stats(self, stats: LinkingStats) -> None:
+        """Count a delivered batch's mentions and stage times."""
         self.iterations.inc(stats.iterations)
         self.inexact.inc(stats.inexact_documents)
         for metric, amounts in (
-            (self.dead_letters, report.dead_letters),
             (self.linked_mentions, stats.via),
             (self.nil_mentions, stats.nil),
             (self.stage_seconds, stats.seconds),
         ):
             for value, amount in amounts.items():
                 metric.labels(value).inc(amount)
+
+    def record_messages(self, results: list[Message], dead_letters: list[Message]) -> None:
+        """Count the messages that the broker has taken."""
+        tombstones = [each.value for each in results].count(None)
+        self.tombstones.inc(tombstones)
+        self.documents.inc(len(results) - tombstones)
+        for letter in dead_letters:
+            self.dead_letters.labels(cause_of(letter)).inc()

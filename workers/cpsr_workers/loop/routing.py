@@ -1,12 +1,13 @@
 """What becomes of each record: a result, a forwarded tombstone, or a dead letter."""
 
-import logging
-from collections import Counter
-from collections.abc import Sequence
+import time
 from dataclasses import dataclass, field
-from typing import Any
+
+from xxhash import xxh3_64_intdigest
 
 from cpsr import DocumentError, Linker
+from cpsr.documents import MAX_DOCUMENT_BYTES
+from cpsr.errors import Cause
 from cpsr.formats.messages import ENCODINGS, JSON, Encoding
 from cpsr.stats import LinkingStats
 from cpsr_workers.kafka.headers import (
@@ -14,54 +15,81 @@ from cpsr_workers.kafka.headers import (
     ERROR,
     OMITTED,
     SOURCE,
+    SOURCE_ID,
     SOURCE_TIMESTAMP,
-    Headers,
     senders_own,
 )
-from cpsr_workers.kafka.outbox import Outbox
-from cpsr_workers.kafka.partitioner import spread_values
+from cpsr_workers.kafka.offsets import Assignment
+from cpsr_workers.kafka.partitioner import partition_hashes
+from cpsr_workers.kafka.records import Headers, Message, Record
 
-_log = logging.getLogger(__name__)
+# About what Python's objects for a message and its headers take beside their contents.
+_MESSAGE_OVERHEAD = 600
 
 
 @dataclass
-class Report:
+class LinkedBatch:
+    """One poll of the input topic, as the messages to deliver and the offsets to commit then."""
+
+    assignment: Assignment
+    offsets: dict[int, int]
+    results: list[Message] = field(default_factory=list)
+    dead_letters: list[Message] = field(default_factory=list)
+    size: int = 0  # about the memory that it holds
     stats: LinkingStats = field(default_factory=LinkingStats)
-    linked: int = 0
-    tombstones: int = 0
-    dead_letters: Counter[str] = field(default_factory=Counter)
+    read_at: float = field(default_factory=time.monotonic)
 
 
-def route(records: Sequence[Any], linker: Linker, results: Outbox, dead_letters: Outbox) -> Report:
-    """Put exactly one message for each record into one of the outboxes."""
-    report = Report()
+def route(records: list[Record], linker: Linker, batch: LinkedBatch) -> None:
+    """Link the records, and give the batch exactly one message for each."""
     documents = [record for record in records if record.value is not None]
     encodings = [_encoding(record.headers) if record.headers else JSON for record in documents]
-    outcomes = iter(linker.link_messages([r.value for r in documents], encodings, report.stats))
-    for record, spread in zip(records, spread_values(records), strict=True):
+    values = [record.value or b"" for record in documents]
+    outcomes = iter(linker.link_messages(values, encodings, batch.stats))
+    topic = batch.assignment.topic.encode()
+    topic_id = (batch.assignment.topic_id or batch.assignment.topic).encode()
+    for record, partition_hash in zip(records, partition_hashes(records), strict=True):
         outcome = None if record.value is None else next(outcomes)
+        place = b"/%d/%d" % (record.partition, record.offset)
+        # An offset is also used again after a log is truncated, and some brokers have no topic ids.
+        digest = xxh3_64_intdigest(record.value or record.key or b"", max(record.timestamp, 0))
         headers: Headers = [
-            (SOURCE, b"%s/%d/%d" % (record.topic.encode(), record.partition, record.offset)),
-            (SOURCE_TIMESTAMP, b"%d" % (record.timestamp or 0)),
+            (SOURCE, topic + place),
+            (SOURCE_TIMESTAMP, b"%d" % record.timestamp),
+            (SOURCE_ID, b"%s%s/%016x" % (topic_id, place, digest)),
         ]
         if record.headers:
             headers[:0] = senders_own(record.headers)
-        if isinstance(outcome, DocumentError):
-            error = outcome
-        elif record.key is None and results.topic.is_compacted:
-            error = DocumentError("invalid", f"{results.topic.name} is compacted and needs a key")
-        elif results.add(spread, record.key, outcome, headers):
-            if outcome is None:
-                report.tombstones += 1
-            continue
+        message = Message(partition_hash, record.key, None, headers, record)
+        batch.size += record.size + _MESSAGE_OVERHEAD
+        if record.is_omitted:
+            problem = f"the document is larger than {MAX_DOCUMENT_BYTES >> 20} MiB"
+            batch.dead_letters.append(without_document(dead_letter(message, "too_large", problem)))
+        elif isinstance(outcome, DocumentError):
+            batch.dead_letters.append(dead_letter(message, outcome.cause, outcome.message))
         else:
-            limit = f"the {results.topic.max_bytes:,} bytes that {results.topic.name} takes"
-            error = DocumentError("too_large", f"the result is over {limit}")
-        _add_dead_letter(record, spread, headers, error, dead_letters)
-        report.dead_letters[error.cause] += 1
-    report.linked = len(records) - report.tombstones - report.dead_letters.total()
-    report.stats.lap("pack")
-    return report
+            message.value = outcome
+            batch.size += len(outcome or b"")
+            batch.results.append(message)
+    batch.stats.lap("pack")
+
+
+def dead_letter(result: Message, cause: Cause, problem: str) -> Message:
+    """What is sent in a result's place: its source record byte for byte, with the reason."""
+    assert result.source
+    why: Headers = [(CAUSE, cause.encode()), (ERROR, problem.encode(errors="replace"))]
+    return Message(result.partition_hash, result.key, result.source.value, result.headers + why)
+
+
+def without_document(letter: Message) -> Message:
+    """The dead letter with only its source position and its reason."""
+    ours = letter.headers[len(senders_own(letter.headers)) :]
+    return Message(letter.partition_hash, None, b"", [*ours, (OMITTED, b"true")])
+
+
+def cause_of(letter: Message) -> str:
+    """The word that says why a message is a dead letter."""
+    return (dict(letter.headers)[CAUSE] or b"").decode()
 
 
 def _encoding(headers: Headers) -> Encoding:
@@ -70,17 +98,3 @@ def _encoding(headers: Headers) -> Encoding:
             media_type = (value or b"").partition(b";")[0].strip().lower()
             return ENCODINGS.get(media_type.decode("latin-1"), JSON)
     return JSON
-
-
-def _add_dead_letter(
-    record: Any, spread: int, headers: Headers, error: DocumentError, outbox: Outbox
-) -> None:
-    # The error's text can quote the document, so the log has only the cause.
-    place = f"{record.topic}/{record.partition}/{record.offset}"
-    fields = {"source": place, "cause": error.cause}
-    _log.warning("%s is a dead letter: %s", place, error.cause, extra=fields)
-    why: Headers = [(CAUSE, error.cause.encode()), (ERROR, error.message.encode(errors="replace"))]
-    if not outbox.add(spread, record.key, record.value, headers + why):
-        source = headers[-2:]
-        if not outbox.add(spread, None, b"", [*source, *why, (OMITTED, b"true")]):
-            raise RuntimeError(f"{outbox.topic.name} has no room for even an empty dead letter")

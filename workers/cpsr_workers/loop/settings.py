@@ -25,12 +25,16 @@ Replication = Annotated[
 
 
 class LogFormat(StrEnum):
+    """How the worker writes its log."""
+
     json = auto()
     text = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The options of `cpsr worker`."""
+
     group: Annotated[
         str, Option(envvar="CPSR_GROUP", help="Workers in one group share the work.")
     ] = "cpsr"
@@ -39,8 +43,16 @@ class Settings:
     dead_letter_topic: DeadLetterTopic = "docs.dlq"
     updates_topic: UpdatesTopic = "kb.updates"
     updates: Annotated[bool, Option(envvar="CPSR_UPDATES", help="Follow live KB updates.")] = True
+    exactly_once: Annotated[
+        bool,
+        Option(
+            "--exactly-once",
+            envvar="CPSR_EXACTLY_ONCE",
+            help="Commit results, dead letters and offsets in one Kafka transaction.",
+        ),
+    ] = False
     manage_topics: Annotated[
-        bool, Option(envvar="CPSR_MANAGE_TOPICS", help="Create missing topics; read size limits.")
+        bool, Option(envvar="CPSR_MANAGE_TOPICS", help="Create missing topics, and mend settings.")
     ] = True
     partitions: Annotated[
         int, Option(envvar="CPSR_PARTITIONS", min=1, help="Of the topics that it creates.")
@@ -62,6 +74,7 @@ class Settings:
 
 
 def check_topics(*names: str) -> None:
+    """Raises CpsrError unless the names are valid and all differ."""
     for name in names:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
             raise CpsrError(f"{name!r} is not a topic's name, which has letters, digits, . _ and -")

@@ -11,72 +11,108 @@ from aiokafka import TopicPartition, errors
 
 from cpsr import CpsrError
 from cpsr.updates.live_kb import LiveKB
-from cpsr_workers.kafka.clients import in_time, running
-from cpsr_workers.kafka.connection import Connection
+from cpsr_workers.kafka.cluster import Cluster
 from cpsr_workers.kafka.consumer import Consumer
+from cpsr_workers.kafka.contact import in_time, running
+from cpsr_workers.kafka.protocol import ErrorCode
+from cpsr_workers.kafka.records import Record
 from cpsr_workers.kafka.topics import check_one_partition
 from cpsr_workers.loop.health import Health
-from cpsr_workers.loop.metrics import Metrics
+from cpsr_workers.loop.metrics import WorkerMetrics
 
 _POLL_MS = 500
 _SILENCE_SECONDS = 5
-# The broker logs each denial, so it is not asked often.
-_RETRY_SECONDS = {
-    errors.UnknownTopicOrPartitionError: 0.5,
-    errors.TopicAuthorizationFailedError: 30,
-}
+_CHECK_SECONDS = 3
 
 _log = logging.getLogger(__name__)
 
 
 class UpdateFeed:
-    def __init__(self, kb: LiveKB, thread: Executor, health: Health, metrics: Metrics) -> None:
-        self._kb, self._thread, self._health, self._metrics = kb, thread, health, metrics
+    """Applies the topic's updates to the KB, on the `thread` that also links."""
 
-    async def follow(self, connection: Connection, topic: str) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        kb: LiveKB,
+        thread: Executor,
+        health: Health,
+        metrics: WorkerMetrics,
+    ) -> None:
+        self._cluster, self._topic, self._kb = cluster, topic, kb
+        self._thread, self._health, self._metrics = thread, health, metrics
+        self._topic_id: str | None = None
+
+    async def follow(self) -> None:
         """Run for ever, keeping `health.has_updates` set for as long as the KB is current."""
-        partition = TopicPartition(topic, 0)
-        async with running(Consumer(connection)) as consumer:
-            await self._wait_for_topic(consumer, topic)
-            self._health.has_updates.clear()
-            async with in_time(connection):
-                await consumer.start_at_beginning([partition])
-            self._health.note_contact()
-            heard = time.monotonic()
-            while True:
-                if await self._take(consumer, partition) or not self._health.has_contact():
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > connection.broker_timeout:
-                    raise CpsrError(f"{topic} cannot be read, though the broker answers")
+        await self._wait_for_topic()
+        self._health.has_updates.clear()
+        try:
+            async with running(Consumer(self._cluster.connection)) as consumer:
+                await self._read(consumer)
+        except errors.TopicAuthorizationFailedError:
+            raise self._denied() from None
 
-    async def _wait_for_topic(self, consumer: Consumer, topic: str) -> None:
+    async def check_topic(self) -> None:
+        """Raises CpsrError if the topic is no longer the one that the KB's updates came from."""
+        if (known := self._topic_id) is not None:
+            (state,) = await self._cluster.settled_states(self._topic)
+            if state.error_code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+                raise self._denied()
+            if state.id != known:
+                raise CpsrError(f"{self._topic} was deleted; a restart reads the new one, if any")
+
+    async def _wait_for_topic(self) -> None:
         while True:
-            pause = 1.0
-            with suppress(errors.KafkaError):
-                pause = _RETRY_SECONDS.get(await consumer.status_of(topic), 0)
-                if not pause:
-                    return
-                if not self._health.has_updates.is_set():
-                    _log.warning("%s is missing or hidden: no KB updates until it appears", topic)
-                    self._health.has_updates.set()
-            await asyncio.sleep(pause)
+            (state,) = await self._cluster.settled_states(self._topic)
+            if state.error_code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+                raise self._denied()
+            if state.id is not None:
+                self._topic_id = state.id
+                return
+            is_missing = state.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+            if is_missing and not self._health.has_updates.is_set():
+                _log.warning("%s is missing: no KB updates until it appears", self._topic)
+                self._health.has_updates.set()
+            await asyncio.sleep(0.1)
 
-    async def _take(self, consumer: Consumer, partition: Any) -> bool:
+    def _denied(self) -> CpsrError:
+        return CpsrError(
+            f"this user may not read {self._topic}, which can hold blocks and other updates;"
+            " grant Read on it, or give --no-updates"
+        )
+
+    async def _read(self, consumer: Consumer) -> None:
+        connection, partition = self._cluster.connection, TopicPartition(self._topic, 0)
+        async with in_time(connection):
+            consumer.assign([partition])
+            consumer.seek(partition, (await consumer.beginning_offsets([partition]))[partition])
+        self._health.note_contact()
+        heard = checked = time.monotonic()
+        while True:
+            if await self._apply_arrivals(consumer, partition) or not self._health.has_contact():
+                heard = time.monotonic()
+            elif time.monotonic() - heard > connection.broker_timeout:
+                raise CpsrError(f"{self._topic} cannot be read, though the broker answers")
+            if time.monotonic() - checked > _CHECK_SECONDS:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.check_topic(), _CHECK_SECONDS)
+                checked = time.monotonic()
+
+    async def _apply_arrivals(self, consumer: Consumer, partition: Any) -> bool:
         """Apply what has arrived. Returns whether the topic's broker still answers."""
         has_updates = self._health.has_updates
         try:
             # An empty topic wakes no wait, and should not hold up the start.
-            fetched = await consumer.getmany(timeout_ms=_POLL_MS if has_updates.is_set() else 50)
+            records = await consumer.poll(_POLL_MS if has_updates.is_set() else 50)
         except errors.OffsetOutOfRangeError:
-            raise CpsrError(f"{partition.topic} lost records, or was made anew") from None
-        check_one_partition(
-            partition.topic, len(consumer.partitions_for_topic(partition.topic) or ())
-        )
-        records = fetched.get(partition, [])
+            await self.check_topic()
+            raise CpsrError(f"{self._topic} lost records that were not read yet") from None
+        check_one_partition(self._topic, len(consumer.partitions_for_topic(self._topic) or ()))
         silence = time.time() - (consumer.last_poll_timestamp(partition) or 0) / 1000
         if not records and silence > _SILENCE_SECONDS:
             if has_updates.is_set():
-                _log.error("no word from %s; linking waits for it", partition.topic)
+                _log.error("no word from %s; linking waits for it", self._topic)
                 has_updates.clear()
             return False
         # Compaction and transaction markers leave gaps, so the position is not counted out.
@@ -89,7 +125,7 @@ class UpdateFeed:
             has_updates.set()
         return True
 
-    async def _apply(self, records: list[Any], position: int) -> None:
+    async def _apply(self, records: list[Record], position: int) -> None:
         pairs = [(record.key, record.value) for record in records]
         faults = await asyncio.get_running_loop().run_in_executor(
             self._thread, self._kb.apply, pairs, position

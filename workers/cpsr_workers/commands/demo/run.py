@@ -31,6 +31,7 @@ _TIMEOUT = 30
 
 
 def run_demo(documents: Path | None, kb: Path | None) -> None:
+    """Link the documents, or the samples, through Kafka, and print their links."""
     lines = list(chain.from_iterable(read_values(documents or DOCUMENTS)))
     with ExitStack() as stack:
         if kb is None:

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaProducer, errors
+from aiokafka import errors
 from aiokafka.conn import create_conn, get_ip_port_afi
 from aiokafka.protocol.metadata import MetadataRequest
 
 from cpsr import CpsrError
 from cpsr_workers.kafka.connection import Connection
 
-_KNOCK_MS = 5_000
+_CONNECT_MS = 5_000
 _CLOSE_SECONDS = 5
 _SIZE_BYTES = 4
 
@@ -43,7 +43,7 @@ async def _why_no_contact(connection: Connection) -> str | None:
     reason = None
     for address in connection.client_settings["bootstrap_servers"]:
         try:
-            await _knock(address, connection.security)
+            await _try_connection(address, connection.security)
         except (OSError, errors.KafkaError) as error:
             is_tls = bool(connection.security["ssl_context"])
             if is_tls and isinstance(error, ConnectionResetError) and await _is_plain(address):
@@ -60,13 +60,15 @@ async def _why_no_contact(connection: Connection) -> str | None:
 
 
 class _HungUpError(errors.KafkaError):  # type: ignore[misc]
-    """After it had listed its API versions, which a broker does before any login."""
+    """The broker listed its API versions, which needs no login, and then hung up."""
 
 
-async def _knock(address: str, security: dict[str, Any]) -> None:
-    """aiokafka's clients say only "unable to bootstrap", and a bare connection says why."""
+async def _try_connection(address: str, security: dict[str, Any]) -> None:
+    """Try a bare connection, whose error says why. aiokafka's say only "unable to bootstrap"."""
     host, port, _ = get_ip_port_afi(address)
-    link = await create_conn(host, port, client_id="cpsr", request_timeout_ms=_KNOCK_MS, **security)
+    link = await create_conn(
+        host, port, client_id="cpsr", request_timeout_ms=_CONNECT_MS, **security
+    )
     try:
         await link.send(MetadataRequest([]))
     except errors.KafkaConnectionError:
@@ -76,15 +78,16 @@ async def _knock(address: str, security: dict[str, Any]) -> None:
 
 
 async def _is_plain(address: str) -> bool:
-    """A proxy whose broker is still starting hangs up too, and is worth waiting for."""
+    """Whether the port speaks Kafka without TLS. A proxy with no broker behind it does not."""
     try:
-        await _knock(address, {})
+        await _try_connection(address, {})
     except (OSError, errors.KafkaError) as error:
         return isinstance(error, _HungUpError)
     return True
 
 
 def _refusal(error: Exception, is_tls: bool) -> str | None:
+    """What the broker did, if the error shows a mistake in our options."""
     match error, error.__cause__:
         case ssl.SSLCertVerificationError(verify_message=why), _:
             return f"has a certificate that cannot be trusted ({why.rstrip('.')}); see --tls-ca"
@@ -108,6 +111,7 @@ def _refusal(error: Exception, is_tls: bool) -> str | None:
 
 @asynccontextmanager
 async def in_time(connection: Connection) -> AsyncIterator[None]:
+    """Raises CpsrError if the block takes longer than `--broker-timeout`."""
     try:
         async with asyncio.timeout(connection.broker_timeout):
             yield
@@ -116,21 +120,15 @@ async def in_time(connection: Connection) -> AsyncIterator[None]:
         raise CpsrError(f"the broker at {broker} gave no answer for {seconds:g} s") from None
 
 
-def new_producer(connection: Connection, **settings: Any) -> Any:
-    return AIOKafkaProducer(
-        **connection.client_settings, acks="all", enable_idempotence=True, **settings
-    )
-
-
 @asynccontextmanager
-async def running(client: Any) -> AsyncIterator[Any]:
-    """A started producer or consumer."""
+async def running(consumer: Any) -> AsyncIterator[Any]:
+    """The consumer, started, and stopped when the block ends."""
     try:
-        await client.start()
-        yield client
+        await consumer.start()
+        yield consumer
     finally:
-        # Without a broker, it would wait for ever to leave its group or flush.
-        await asyncio.wait([asyncio.create_task(client.stop())], timeout=_CLOSE_SECONDS)
+        # Without a broker, it would wait for ever to leave its group.
+        await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=_CLOSE_SECONDS)
 
 
 def run_command(work: Coroutine[Any, Any, None]) -> None:

@@ -1,0 +1,102 @@
+"""The commands' options. They join `cpsr` through the entry point `cpsr.commands`.
+
+Each imports its work when it runs, so that the other commands do not wait for Faust and aiokafka.
+"""
+
+from pathlib import Path
+from typing import Annotated, get_args
+
+from typer import Argument, Option, Typer
+
+from cpsr.cli import options
+from cpsr.errors import Cause, CpsrError
+from cpsr_workers.kafka.connection import Connection
+from cpsr_workers.loop.settings import (
+    DeadLetterTopic,
+    InputTopic,
+    Replication,
+    Settings,
+    UpdatesTopic,
+    check_topics,
+)
+
+_CAUSES = get_args(Cause)
+
+
+def register(commands: Typer, kb_commands: Typer) -> None:
+    """Add the commands to `cpsr` and to `cpsr kb`."""
+    commands.command()(worker)
+    commands.command()(replay)
+    commands.command()(demo)
+    kb_commands.command()(update)
+
+
+@options.with_groups
+def worker(linking: options.Linking, settings: Settings, connection: Connection) -> None:
+    """Link documents from one Kafka topic to another, until stopped."""
+    from cpsr_workers.loop.logs import logging_as
+
+    with logging_as(settings.log_format):
+        from cpsr_workers.loop.app import run_worker
+
+        run_worker(linking, connection, settings)
+
+
+@options.with_groups
+def replay(
+    connection: Connection,
+    dry_run: Annotated[bool, Option("--dry-run", help="List them, and send none.")] = False,
+    cause: Annotated[
+        list[str] | None, Option(help=f"Send only these; may be repeated: {', '.join(_CAUSES)}.")
+    ] = None,
+    out_of_order: Annotated[
+        bool, Option("--out-of-order", help="Send one even if its key may have a newer record.")
+    ] = False,
+    input_topic: InputTopic = Settings.input_topic,
+    dead_letter_topic: DeadLetterTopic = Settings.dead_letter_topic,
+    replication: Replication = None,
+) -> None:
+    """List the dead letters by cause, and send them back to the input topic, each once."""
+    from cpsr_workers.commands.replay import Replay
+    from cpsr_workers.kafka.contact import run_command
+
+    if unknown := set(cause or ()).difference(_CAUSES):
+        raise CpsrError(f"unknown cause {min(unknown)!r}; choose from {', '.join(_CAUSES)}")
+    topics = input_topic, dead_letter_topic, f"{dead_letter_topic}.replayed"
+    check_topics(*topics)
+    run_command(Replay(connection, *topics, replication, cause or (), out_of_order).run(dry_run))
+
+
+@options.with_groups
+def update(
+    connection: Connection,
+    file: Annotated[Path | None, Argument(help="JSON Lines; standard input if left out.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Withdraw these updates.")] = False,
+    as_list: Annotated[bool, Option("--list", help="Print the updates in force.")] = False,
+    updates_topic: UpdatesTopic = Settings.updates_topic,
+    replication: Replication = None,
+) -> None:
+    """Change the KB of every running worker: add an entity or an alias, or block a link."""
+    from cpsr_workers.commands.update import list_updates, read_updates, send_updates
+    from cpsr_workers.kafka.contact import run_command
+
+    check_topics(updates_topic)
+    if as_list and (file or undo):
+        raise CpsrError("--list takes neither a file nor --undo")
+    if as_list:
+        run_command(list_updates(connection, updates_topic))
+    else:
+        updates = read_updates(None if file == Path("-") else file)
+        run_command(send_updates(updates, undo, connection, updates_topic, replication))
+
+
+def demo(
+    documents: Annotated[
+        Path | None, Argument(help="JSON Lines to send, in place of the samples.")
+    ] = None,
+    kb: Annotated[Path | None, Option(help="A KB to use, in place of the sample's.")] = None,
+) -> None:
+    """Send documents through an embedded broker and a real worker, and print their links."""
+    from cpsr_workers.commands.demo.run import run_demo
+
+    run_demo(documents, kb)

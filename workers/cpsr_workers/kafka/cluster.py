@@ -1,0 +1,176 @@
+"""Requests to the cluster, each repeated for as long as its failure may pass."""
+
+import asyncio
+import base64
+import struct
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from aiokafka import client, errors
+from aiokafka.client import AIOKafkaClient, ConnectionGroup, CoordinationType
+from aiokafka.protocol.metadata import MetadataRequest
+
+from cpsr_workers.kafka.connection import Connection
+from cpsr_workers.kafka.contact import in_time, wait_for_broker
+from cpsr_workers.kafka.protocol import ErrorCode, MetadataWithIds
+
+# Left alone, every client's request for metadata would create the topics that it names, with the
+# broker's default settings. aiokafka has no option against that.
+client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+
+NO_ANSWER = errors.KafkaConnectionError, errors.NodeNotReadyError, errors.RequestTimedOutError
+_MOVED = {ErrorCode.COORDINATOR_NOT_AVAILABLE, ErrorCode.NOT_COORDINATOR}
+TRANSIENT = _MOVED | {
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode.LEADER_NOT_AVAILABLE,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.REQUEST_TIMED_OUT,
+    ErrorCode.REPLICA_NOT_AVAILABLE,
+    ErrorCode.NETWORK_EXCEPTION,
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode.NOT_ENOUGH_REPLICAS,
+    ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode.CONCURRENT_TRANSACTIONS,
+    ErrorCode.OPERATION_NOT_ATTEMPTED,
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.UNSTABLE_OFFSET_COMMIT,
+}
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
+# How long a new topic may take to reach every broker's metadata.
+_PROPAGATION_SECONDS = 2
+
+
+class Coordinator(NamedTuple):
+    """The broker that keeps a group or a transactional id, named by what it keeps."""
+
+    kind: CoordinationType
+    key: str
+
+
+class TopicState(NamedTuple):
+    """A topic's error code, and its id: empty if the broker has no ids, and None on an error."""
+
+    error_code: int
+    id: str | None
+
+
+class Cluster:
+    """A client that never waits on a fetch. Its methods retry without end; see `in_time`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.client = AIOKafkaClient(**connection.client_settings)
+        self._nodes: dict[Coordinator, int] = {}
+
+    async def ask_any(self, request: Any) -> Any:
+        """Any broker's response to the request."""
+        async for _ in attempts():
+            with suppress(*NO_ANSWER):
+                return await self.client.send(self.client.get_random_node(), request)
+
+    async def ask_controller(self, request: Any) -> Any:
+        """The response of the broker that the metadata names as the controller."""
+        async for _ in attempts():
+            await self.client.force_metadata_update()
+            if controller := self.client.cluster.controller:
+                with suppress(*NO_ANSWER):
+                    return await self.client.send(controller.nodeId, request)
+
+    async def ask(
+        self,
+        coordinator: Coordinator,
+        request: Any,
+        codes_of: Callable[[Any], Iterable[int]] = lambda response: [response.error_code],
+        transient: Collection[int] = TRANSIENT,
+    ) -> tuple[int, Any]:
+        """The coordinator's response, after its first error code that is not `transient`, or 0."""
+        async for _ in attempts():
+            try:
+                if coordinator not in self._nodes:
+                    self._nodes[coordinator] = await self.client.coordinator_lookup(*coordinator)
+                node, group = self._nodes[coordinator], ConnectionGroup.COORDINATION
+                response = await self.client.send(node, request, group=group)
+            except errors.KafkaError as error:
+                if not error.retriable:
+                    raise
+                self._nodes.pop(coordinator, None)
+                continue
+            codes = set(codes_of(response)) - {ErrorCode.NONE}
+            if (final := codes.difference(transient)) or not codes:
+                return min(final, default=ErrorCode.NONE), response
+            if codes & _MOVED:
+                self._nodes.pop(coordinator, None)
+        raise AssertionError("the attempts have no end")
+
+    async def topic_states(self, *names: str) -> list[TopicState]:
+        """The topics as a broker sees them now. A topic that is made anew has another id."""
+        try:
+            request = MetadataWithIds([((0, 0), name, {}) for name in names], *[False] * 3, {})
+            topics = [topic[:3] for topic in (await self.ask_any(request)).topics]
+        except errors.IncompatibleBrokerVersion:
+            response = await self.ask_any(client.MetadataRequest(list(names)))
+            topics = [(code, name, (0, 0)) for code, name, *_ in response.topics]
+        states = {
+            name: TopicState(code, None if code else _text(id_)) for code, name, id_ in topics
+        }
+        return [states[name] for name in names]
+
+    async def settled_states(self, *names: str) -> list[TopicState]:
+        """The same, but a topic is called missing only when a new one would have been seen."""
+        clock = asyncio.get_running_loop().time
+        states = await self.topic_states(*names)
+        deadline = clock() + _PROPAGATION_SECONDS
+        while any(state.error_code in TRANSIENT for state in states) and clock() < deadline:
+            await asyncio.sleep(_LONGEST_PAUSE)
+            states = await self.topic_states(*names)
+        return states
+
+    async def has_topic(self, name: str) -> bool:
+        """Raises if the broker hides the topic from this user, since it may then exist or not."""
+        async with in_time(self.connection):
+            (state,) = await self.topic_states(name)
+        if state.error_code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+            raise error_for(state.error_code, name)
+        return state.error_code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+
+    async def partition_count(self, topic: str) -> int:
+        """The number of partitions, from metadata that is at most ten seconds old."""
+        try:
+            return len(await self.client._wait_on_metadata(topic))
+        except errors.UnknownTopicOrPartitionError:
+            raise error_for(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic) from None
+
+
+async def attempts() -> AsyncIterator[None]:
+    """Yields without end: at once, and then after growing pauses."""
+    pause = _FIRST_PAUSE
+    while True:
+        yield
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def error_for(code: int, subject: str) -> Exception:
+    """aiokafka's exception for an error code, about a topic, a group or a transactional id."""
+    kind = errors.for_code(code)
+    return kind(subject if kind.errno == code else f"{subject}, with error code {code}")  # type: ignore[no-any-return]
+
+
+@asynccontextmanager
+async def connected(connection: Connection) -> AsyncIterator[Cluster]:
+    """The cluster, once one of its brokers answers."""
+    await wait_for_broker(connection)
+    cluster = Cluster(connection)
+    try:
+        await cluster.client.bootstrap()
+        yield cluster
+    finally:
+        await cluster.client.close()
+
+
+def _text(topic_id: tuple[int, int]) -> str:
+    """A topic's id as Kafka's tools print it."""
+    raw = struct.pack(">qq", *topic_id)
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=") if any(raw) else ""

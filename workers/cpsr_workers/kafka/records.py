@@ -1,0 +1,28 @@
+"""Records as they are read, and messages as they are to be written."""
+
+from msgspec import Struct
+
+Headers = list[tuple[str, bytes | None]]
+
+
+class Record(Struct, gc=False):
+    """A record of the one topic that its consumer reads."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    size: int  # about the memory that it takes
+    is_omitted: bool = False  # it is too large to hold, so it has no key, value or headers here
+
+
+class Message(Struct, gc=False):
+    """A record to write, in the partition `partition_hash % partitions`."""
+
+    partition_hash: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+    source: Record | None = None  # what it was made from
