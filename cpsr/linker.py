@@ -13,7 +13,7 @@ from cpsr.documents import Document, Result
 from cpsr.errors import CpsrError, DocumentError, KBError
 from cpsr.formats.messages import JSON, Encoding, as_document
 from cpsr.graph.measures import MEASURES
-from cpsr.kb.extras import extra
+from cpsr.kb.optional_arrays import require_array
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import MAX_CANDIDATES
 from cpsr.methods import check_options, find_method
@@ -47,9 +47,9 @@ class Linker:
         self.method_name, self.method = options.method, find_method(options.method)
         _check_values(options)
         for name in self.method.needs:
-            extra(kb, name, f"the method {options.method}")
+            require_array(kb, name, f"the method {options.method}")
         if options.spot:
-            extra(kb, "phrases", "spotting")
+            require_array(kb, "phrases", "spotting")
 
         model = model or Model.load(Path(options.model or SHIPPED_MODEL))
         cues = None

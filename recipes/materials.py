@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xxhash
 
-from cpsr.builder.extras import EXTRAS
+from cpsr.builder.optional_tables import OPTIONAL_STAGES
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.source import Link, Page
 from cpsr.builder.sources.finding import find_sources, read_pages
@@ -34,7 +34,7 @@ def sample_kb(one_in=1):
         for page in read_pages(find_sources([data_folder() / "enwiki-sample"]), CACHE)
         if page.redirect or xxhash.xxh32_intdigest(page.title.encode()) % one_in == 0
     )
-    return _kb(f"1-in-{one_in}", pages, () if one_in == 1 else EXTRAS)
+    return _kb(f"1-in-{one_in}", pages, () if one_in == 1 else OPTIONAL_STAGES)
 
 
 def gold_kb(name, documents):
@@ -47,7 +47,7 @@ def gold_kb(name, documents):
     return _kb(name, pages)
 
 
-def _kb(name, pages, without=EXTRAS):
+def _kb(name, pages, without=OPTIONAL_STAGES):
     path = CACHE / f"kb-{name}"
     if not path.exists():
         build_kb([in_memory(pages)], path, without=without, progress=True)

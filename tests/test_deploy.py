@@ -16,7 +16,7 @@ from cloudcoil.models.keda.v1alpha1 import ScaledObject
 from typer import Typer
 from typer.main import get_command
 
-from cpsr_workers.commands import register
+from cpsr_workers.commands.cli import register
 from tests.helpers.kafka import free_port, wait_until
 from tests.helpers.making import encode, names
 

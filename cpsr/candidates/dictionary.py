@@ -6,9 +6,10 @@ from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
 from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.blocks import apply_blocks, remove_blocked
 from cpsr.candidates.groups import needs_candidates
-from cpsr.candidates.senses import DictionaryLookup, links_of, named_senses, senses_of
+from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
+from cpsr.kb.senses import links_of
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.hash_table import find_slot, scaled_slot
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes

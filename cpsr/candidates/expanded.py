@@ -22,13 +22,7 @@ from cpsr.candidates.longer_names import (
     find_longer_names,
     merge_into_antecedents,
 )
-from cpsr.candidates.senses import (
-    DictionaryLookup,
-    is_whole_name,
-    links_of,
-    named_senses,
-    senses_of,
-)
+from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_of
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
     TitleQuery,
@@ -38,6 +32,7 @@ from cpsr.candidates.similar_titles import (
 )
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, Arrays
+from cpsr.kb.senses import is_whole_name, links_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.ragged import Ragged, owners
 from cpsr.text.names import ACRONYM

@@ -6,8 +6,9 @@ import numpy as np
 
 from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
 from cpsr.candidates.groups import needs_candidates
-from cpsr.candidates.senses import DictionaryLookup, is_whole_name, named_senses
+from cpsr.candidates.senses import DictionaryLookup, named_senses
 from cpsr.kb.records import NO_ENTITY
+from cpsr.kb.senses import is_whole_name
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
 from cpsr.text.labels import NOT_A_NAME, PERSON, UNKNOWN

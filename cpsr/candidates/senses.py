@@ -2,11 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from cpsr.batch import CORE_NAME, OWN_NAME
-from cpsr.kb.records import AS_ACRONYM, AS_WORD
-from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
+from cpsr.kernels.compiler import Array, view_kernel
 from cpsr.kernels.ragged import Ragged
 
 
@@ -38,15 +35,3 @@ def named_senses(lookup: DictionaryLookup, group: int) -> Array:
     senses = senses_of(lookup, group, OWN_NAME)
     is_known = len(senses) > 0 and is_whole_name(senses[0])
     return senses_of(lookup, group, OWN_NAME if is_known else CORE_NAME)
-
-
-@inline_kernel
-def is_whole_name(sense: np.record) -> bool:
-    """Whether a SENSE or CANDIDATE row's entity has the name whole, not just in a longer title."""
-    return bool(sense.sources & (AS_ACRONYM | AS_WORD))
-
-
-@inline_kernel
-def links_of(sense: np.record) -> int:
-    """How many links lead from the name to a SENSE row's entity, in all letter cases together."""
-    return int(sense.links[0] + sense.links[1] + sense.links[2])

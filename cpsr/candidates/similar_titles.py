@@ -113,7 +113,7 @@ def search_titles(name: Array, kb: Arrays, query: TitleQuery) -> int:
         for row in rows_under(query.added_titles, np.uint64(band))[:_ADDED_A_BAND]:
             count = _propose(entities, count, row.entity, kb.profiles)
     # Added entities tie, and so keep the order of their rows: their numbers mean nothing.
-    last = len(kb.card_bounds) - 1
+    last = len(kb.entity_data_bounds) - 1
     for entity in entities[:count]:
         prefetch(kb.title_grams, kb.profiles[entity].grams_start)
     kept = 0

@@ -10,7 +10,7 @@ from cpsr.batch import PreparedDocument, prepare
 from cpsr.documents import MAX_MENTIONS, UNLISTED, Document, Mention
 from cpsr.errors import DocumentError
 from cpsr.formats.offsets import NOWHERE, unit_offsets
-from cpsr.kb.extras import extra
+from cpsr.kb.optional_arrays import require_array
 from cpsr.kb.phrases import CERTAIN, find_phrases
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array, kernel
@@ -37,7 +37,7 @@ def prepare_spotted(
     if text is None or (is_listed and wanted is not Spotting.CONCEPTS_TOO):
         return prepare(document, kb)
     characters, least = code_points([text]).values, ceil(min_link_probability * CERTAIN)
-    table = extra(kb, "phrases")
+    table = require_array(kb, "phrases")
     matches = find_phrases(characters, kb.arrays.folding, table, least, kb.added_phrases)
     spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
     if wanted is not Spotting.EVERY_MATCH:

@@ -87,7 +87,9 @@ def open_each(names: list[str], linking: options.Linking) -> dict[str, Linker]:
     kb = KnowledgeBase(linking.kb)
     if "all" in names:
         names = [
-            n for n, each in METHODS.items() if all(kb.extra(x) is not None for x in each.needs)
+            n
+            for n, each in METHODS.items()
+            if all(kb.optional_array(x) is not None for x in each.needs)
         ]
         if lacking := [name for name in METHODS if name not in names]:
             print(f"cpsr: the KB lacks the data for {', '.join(lacking)}", file=sys.stderr)

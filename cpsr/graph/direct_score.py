@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.kb.extras import links_from, target_of
+from cpsr.kb.optional_arrays import links_from, target_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.hash_table import masked_slot, table_size
 from cpsr.kernels.ragged import Ragged

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpsr.kb.extras import links_from, repeats_of, target_of
+from cpsr.kb.optional_arrays import links_from, repeats_of, target_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.ragged import Ragged
 

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from cpsr.kb.common_names import find_common
-from cpsr.kb.extras import TARGET_BITS
 from cpsr.kb.folder import KBFolder
+from cpsr.kb.optional_arrays import TARGET_BITS
 from cpsr.kb.records import EntityRecord
 from cpsr.kb.senses import in_order, name_batches
 from cpsr.kernels.compiler import Array

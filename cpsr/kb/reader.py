@@ -39,7 +39,7 @@ class KnowledgeBase:
     Attributes:
         path: The KB folder.
         manifest: Its content id, its counts and its tables' versions.
-        arrays: The mapped arrays that kernels read. `extra` gives the optional ones.
+        arrays: The mapped arrays that kernels read. `optional_array` gives the other ones.
         update_position: How far `kb.updates` has been applied; 0 with no live updates.
         blocks, added_titles, added_phrases: The rows that live updates lay over the stored
             tables; see `cpsr.kb.overlay`.
@@ -87,7 +87,7 @@ class KnowledgeBase:
         """Up to `count` entities, from the one with the most in-links down."""
         return self.entities(np.arange(min(count, self.manifest.counts.entities)))
 
-    def extra(self, name: str) -> Array | None:
+    def optional_array(self, name: str) -> Array | None:
         """An optional array of the registry, such as `views`; None if the KB lacks it."""
         return self._folder.array(name) if self._folder.version(name) else None
 
@@ -102,7 +102,7 @@ class KnowledgeBase:
         folder.require_readable()
         tables = tables_loaded(Loading.ON_OPENING)
         self.arrays = Arrays(**{table.field or table.name: self._load(table) for table in tables})
-        self._entity_data = Ragged(self.arrays.entity_data, self.arrays.card_bounds)
+        self._entity_data = Ragged(self.arrays.entity_data, self.arrays.entity_data_bounds)
         self._must_sort_senses = folder.version("names") == 1 and has_own_entities(
             self._entity_data
         )

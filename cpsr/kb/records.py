@@ -77,7 +77,7 @@ class Arrays(NamedTuple):
     common_senses: Array
     profiles: Array  # PROFILE by entity
     entity_data: Array  # each entity as it appears in results, in MessagePack
-    card_bounds: Array  # where each entity starts in `entity_data`
+    entity_data_bounds: Array  # where each entity starts in `entity_data`
     in_links: Array  # the pages that link to each entity, ascending
     hub_overlaps: Array  # [i, j] for j <= i: how many pages link to both hubs
     page_hubs: Array  # the hubs that each page links to, ascending

@@ -61,11 +61,11 @@ _HUBS = BuildStage("hubs", "cpsr.builder.hubs:write_hubs")
 _TRAINING = BuildStage("training pages", "cpsr.builder.training_pages:write_training_pages")
 _PROFILES = BuildStage("profiles", "cpsr.builder.profiles:write_profiles", sorts=False)
 _TOPICS = BuildStage("topics", "cpsr.builder.entity_topics:write_entity_topics", sorts=False)
-_VIEWS = BuildStage("views", "cpsr.builder.extras.by_entity:write_views")
-_CLASSES = BuildStage("classes", "cpsr.builder.extras.by_entity:write_classes")
-_OUT_LINKS = BuildStage("out-links", "cpsr.builder.extras.out_links:write_out_links")
+_VIEWS = BuildStage("views", "cpsr.builder.optional_tables.by_entity:write_views")
+_CLASSES = BuildStage("classes", "cpsr.builder.optional_tables.by_entity:write_classes")
+_OUT_LINKS = BuildStage("out-links", "cpsr.builder.optional_tables.out_links:write_out_links")
 _PHRASES = BuildStage(
-    "link-probabilities", "cpsr.builder.extras.link_probabilities:write_link_probabilities"
+    "link-probabilities", "cpsr.builder.optional_tables.link_probabilities:write_link_probabilities"
 )
 
 # Stages and migrations run in this order. `cpsr.kb.records` describes the rows.
@@ -91,7 +91,7 @@ _ENTRIES = (
     Table("folding", _NAMES),
     Table("entities", _ENTITIES, Loading.ROCKSDB, check="cpsr.kb.invariants:check_entities"),
     Table("cards", _ENTITIES, field="entity_data", check="cpsr.kb.invariants:check_entity_data"),
-    Table("card_bounds", _ENTITIES, field="card_bounds"),
+    Table("card_bounds", _ENTITIES, field="entity_data_bounds"),
     Table("in_links", _IN_LINKS, check="cpsr.kb.invariants:check_in_links"),
     Table("page_hubs", _HUBS, check="cpsr.kb.invariants:check_page_hubs"),
     Table("page_hub_bounds", _HUBS),

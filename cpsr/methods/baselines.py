@@ -6,7 +6,7 @@ from functools import partial
 from cpsr.batch import Batch, Scores
 from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
-from cpsr.kb.extras import extra, of_entities
+from cpsr.kb.optional_arrays import of_entities, require_array
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array
 from cpsr.methods.method import Method, Resources, scores_without_graph
@@ -32,7 +32,7 @@ def _in_links(candidates: Array, kb: KnowledgeBase) -> Array:
 
 
 def _views(candidates: Array, kb: KnowledgeBase) -> Array:
-    return of_entities(extra(kb, "views"), candidates["entity"])
+    return of_entities(require_array(kb, "views"), candidates["entity"])
 
 
 PRIOR = Method(partial(_score, _links), steps=("prior",))

@@ -11,7 +11,7 @@ from cpsr.candidates.groups import group_by_name_and_label
 from cpsr.candidates.longer_names import find_longer_names
 from cpsr.candidates.spotting import Spotting
 from cpsr.graph.direct_score import LEFT_OUT, OPEN, choose_collectively
-from cpsr.kb.extras import out_links
+from cpsr.kb.optional_arrays import out_links
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged

@@ -53,7 +53,7 @@ class Method:
     uses_model: bool = False
     min_confidence: float = 0  # the default threshold, unless it uses the model's
     has_ambiguity_list: bool = False  # all rejected candidates are alternatives, not the best few
-    needs: tuple[str, ...] = ()  # arrays that a KB may lack; see cpsr.kb.extras
+    needs: tuple[str, ...] = ()  # arrays that a KB may lack; see cpsr.kb.optional_arrays
     options: tuple[str, ...] = ()  # the LinkingOptions that it reads and most methods refuse
     spotting: Spotting = Spotting.LONGEST
 

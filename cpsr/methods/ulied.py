@@ -6,7 +6,7 @@ from cpsr.batch import Batch, Groups, Scores
 from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.graph.link_weights import link_weights
-from cpsr.kb.extras import extra, of_entities, out_links
+from cpsr.kb.optional_arrays import of_entities, out_links, require_array
 from cpsr.kb.records import WHOLE_NAMES
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
@@ -40,7 +40,7 @@ def _weigh(batch: Batch, resources: Resources) -> tuple[Groups, Ragged, _Weights
 
     assert resources.cues is not None
     windows = context_windows(batch, groups)
-    classes = Ragged(of_entities(extra(kb, "classes"), entities), candidates.bounds)
+    classes = Ragged(of_entities(require_array(kb, "classes"), entities), candidates.bounds)
     topics = window_topics(windows, kb.arrays)
     weights = _Weights(
         type_evidence(classes, windows, resources.cues),  # section 4.1.1

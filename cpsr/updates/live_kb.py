@@ -39,9 +39,9 @@ _ENTITIES_AT_A_TIME = 5_000
 class UpdateCounts(NamedTuple):
     """How many updates there are, how many entities they add, and how many have no effect yet."""
 
-    facts: int
+    updates: int
     added_entities: int
-    waiting: int  # facts whose entity is missing, or that are past the limit
+    waiting: int  # updates whose entity is missing, or that are past the limit
 
 
 class LiveKB(KnowledgeBase):
@@ -154,7 +154,7 @@ class LiveKB(KnowledgeBase):
         return np.where(numbers < self.manifest.counts.entities, numbers, 0)
 
     def _refresh(self, numbers: list[int]) -> None:
-        """Work out each of these entities again, from the stored KB and its facts alone."""
+        """Work out each of these entities again, from the stored KB and its updates alone."""
         self._entities.reset(numbers)
         starts = range(0, len(numbers), _ENTITIES_AT_A_TIME)
         parts = [self._write(numbers[start : start + _ENTITIES_AT_A_TIME]) for start in starts]

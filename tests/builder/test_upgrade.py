@@ -39,7 +39,7 @@ def test_an_upgrade_mends_the_senses_under_a_running_reader(released):
     assert listing(kb) == [after.folder, "manifest.json"]
     for linker in (reader, Linker.open(kb, method="prior")):
         assert titles(linker.link(names("Led", "London"))) == ["Zentrix Labs", "London"]
-        assert linker.kb.extra("views").any()
+        assert linker.kb.optional_array("views").any()
     assert upgrade_kb(kb) == []
     assert read_manifest(kb) == after
 
@@ -131,7 +131,7 @@ def test_a_new_optional_table_leaves_older_kbs_whole(released, monkeypatch, load
         table = table._replace(field="word_weights", default=np.zeros(3))
     monkeypatch.setitem(TABLES, "later", table)
     kb = KnowledgeBase(released / "kb")
-    assert kb.extra("later") is None
+    assert kb.optional_array("later") is None
     assert (kb.arrays.word_weights is table.default) == (load is Loading.ON_OPENING)
     assert "later" not in upgrade_kb(released / "kb-own")
 
@@ -153,7 +153,7 @@ def test_a_new_required_table_asks_for_the_upgrade_that_adds_it(
     if load is Loading.ROCKSDB:
         assert kb._folder.get("later", [b"key"]) == [b"value"]
     else:
-        assert kb.extra("later").sum() == 2 * kb.manifest.counts.links
+        assert kb.optional_array("later").sum() == 2 * kb.manifest.counts.links
     monkeypatch.undo()
     assert "later" in verify_kb(released / "kb").tables  # a release without it still reads the KB
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cpsr import DocumentError, Linker
-from cpsr.builder.extras import link_probabilities
+from cpsr.builder.optional_tables import link_probabilities
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.source import Page
 from cpsr.builder.sources.pages import in_memory

@@ -42,7 +42,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from typer import Typer
 from typer.testing import CliRunner
 
-from cpsr_workers.commands import register
+from cpsr_workers.commands.cli import register
 
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2/"
 JARS = Path(__file__).parents[2] / ".cache" / "kafka"

@@ -47,7 +47,7 @@ def test_damage_to_any_file_is_found_before_it_is_used(built, tmp_path):
         for damaged in (content[:-2], bytes([content[0] ^ 1]) + content[1:], None):
             path.write_bytes(damaged) if damaged is not None else path.unlink()
             with pytest.raises(KBError, match=r"damaged|no KB at"):
-                KnowledgeBase(kb).extra(path.stem)
+                KnowledgeBase(kb).optional_array(path.stem)
         path.write_bytes(content)
     assert KnowledgeBase(kb).find(["Herts"])[0]
 

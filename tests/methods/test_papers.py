@@ -17,7 +17,7 @@ from cpsr.evaluation.explanation import explain
 from cpsr.formats.messages import as_document
 from cpsr.graph import link_weights as ulied
 from cpsr.graph.direct_score import LEFT_OUT, OPEN, choose_collectively
-from cpsr.kb.extras import MOST_REPEATS, TARGET_BITS
+from cpsr.kb.optional_arrays import MOST_REPEATS, TARGET_BITS
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.ragged import Ragged, bounds_of
 from tests.helpers.making import cpsr, document, names, page, titles

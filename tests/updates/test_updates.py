@@ -274,14 +274,14 @@ def test_a_bad_update_is_reported_and_skipped(kb, message, problem):
         decode_update(message)
     errors = kb.apply([(b"key", message), record(ZENTRIX)], 9)
     assert [place for place, _ in errors] == [0]
-    assert (kb.counts().facts, kb.update_position) == (1, 9)
+    assert (kb.counts().updates, kb.update_position) == (1, 9)
 
 
 def test_a_bad_update_among_good_ones_raises_and_changes_nothing(kb):
     for bad in (Alias("", "Google"), Alias("\ud800", "Google"), EntityUpdate("A", aliases="B")):
         with pytest.raises(UpdateError):
             kb.add(ZENTRIX, bad)
-    assert (kb.counts().facts, kb.update_position) == (0, 0)
+    assert (kb.counts().updates, kb.update_position) == (0, 0)
 
 
 TEXT = st.text(st.sampled_from(" (),|'#1aA\0\n\u200b\u0301ﷺ") | st.characters(codec="utf-8"))
@@ -304,7 +304,7 @@ def test_an_update_needs_its_own_key(kb):
     value = encode_update(ZENTRIX)
     errors = kb.apply([(None, value), (b"entity|title|Zentrix Labs", value), (None, None)], 3)
     assert [place for place, error in errors if "key" in str(error)] == [0, 1]
-    assert kb.counts().facts == 0
+    assert kb.counts().updates == 0
 
 
 def test_each_fact_has_one_key():

@@ -81,7 +81,7 @@ class WorkerMetrics:
         self.bad_updates.inc(skipped)
         counts = kb.counts()
         self.update_position.set(kb.update_position)
-        self.update_facts.set(counts.facts)
+        self.update_facts.set(counts.updates)
         self.added_entities.set(counts.added_entities)
         self.waiting_updates.set(counts.waiting)
 

@@ -11,6 +11,7 @@ _CORPUS = Path(__file__).with_name("corpus.txt")
 
 
 def sample_pages() -> Iterator[Page]:
+    """The pages of the demo's KB."""
     for line in _CORPUS.read_text(encoding="utf-8").splitlines():
         title, _, marked = line.partition(": ")
         page = Page(title)

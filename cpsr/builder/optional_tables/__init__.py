@@ -3,4 +3,4 @@
 from cpsr.kb.tables import optional_stages
 
 # The names that `--without` takes.
-EXTRAS = tuple(optional_stages())
+OPTIONAL_STAGES = tuple(optional_stages())

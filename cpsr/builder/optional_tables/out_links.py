@@ -5,7 +5,7 @@ import numpy as np
 from cpsr.builder.corpus import Corpus
 from cpsr.builder.grouping import group_by_key
 from cpsr.builder.writer import Writer
-from cpsr.kb.extras import MOST_REPEATS, TARGET_BITS
+from cpsr.kb.optional_arrays import MOST_REPEATS, TARGET_BITS
 from cpsr.kernels.ragged import bounds_from_sizes, owners
 
 # Only lists and indexes have more, and each would be read whole for every document that names it.
@@ -28,7 +28,7 @@ _LINKS = f"""
 
 
 def write_out_links(corpus: Corpus, writer: Writer) -> None:
-    """Write each entity's out-links, packed and ordered as `cpsr.kb.extras` describes."""
+    """Write each entity's out-links, packed and ordered as `cpsr.kb.optional_arrays` describes."""
     sizes = np.zeros(corpus.count("entities"), np.int64)
     batches = (rows[0].to_numpy() for rows in corpus.batches(_LINKS))
     with writer.growing_array("out_links", np.uint32) as append:

@@ -18,9 +18,9 @@ TARGET_BITS = 27
 MOST_REPEATS = 31
 
 
-def extra(kb: KnowledgeBase, name: str, needed_by: str = "this method") -> Array:
+def require_array(kb: KnowledgeBase, name: str, needed_by: str = "this method") -> Array:
     """An optional array. If the KB lacks it, raises CpsrError with how to build it."""
-    array = kb.extra(name)
+    array = kb.optional_array(name)
     if array is None:
         stage = TABLES[name].build.name
         sources = "from pages that have `views`, or from KDWD, and " if name == "views" else ""
@@ -39,7 +39,7 @@ def of_entities(array: Array, entities: Array) -> Array:
 
 def out_links(kb: KnowledgeBase) -> Ragged:
     """The packed out-links of each stored entity. Raises CpsrError if the KB lacks them."""
-    return Ragged(extra(kb, "out_links"), extra(kb, "out_link_bounds"))
+    return Ragged(require_array(kb, "out_links"), require_array(kb, "out_link_bounds"))
 
 
 @view_kernel
