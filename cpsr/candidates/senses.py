@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cpsr.batch import CORE_NAME, OWN_NAME
+from cpsr.kb.senses import is_whole_name
 from cpsr.kernels.compiler import Array, view_kernel
 from cpsr.kernels.ragged import Ragged
 
