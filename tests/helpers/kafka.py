@@ -15,6 +15,7 @@ import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
 import trustme
@@ -24,7 +25,6 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
@@ -442,17 +442,29 @@ class Pipeline:
             return wait_until(ask, f"the ends of {topic}")
 
     def committed(self):
-        def fetch():
-            request, admin = [ConsumerGroupTopicPartitions(self.group)], self.broker.admin
-            try:
-                return admin.list_consumer_group_offsets(request, request_timeout=5)[
-                    self.group
-                ].result()
-            except KafkaException:
-                self.broker.connect()
+        """Asked through a consumer: the admin client's way crashes while a coordinator starts."""
 
-        offsets = wait_until(fetch, "the group's offsets")
-        return {each.partition: each.offset for each in offsets.topic_partitions}
+        def fetch():
+            with suppress(KafkaException):
+                places = [TopicPartition(self.input, n) for n in self.partitions(self.input)]
+                return places and self._offset_reader.committed(places, 5)
+            self._offset_reader.close()
+            del self._offset_reader
+
+        return {
+            each.partition: each.offset for each in wait_until(fetch, "offsets") if each.offset >= 0
+        }
+
+    @cached_property
+    def _offset_reader(self):
+        return Consumer(
+            {
+                "bootstrap.servers": self.broker.address,
+                "group.id": self.group,
+                "enable.auto.commit": False,
+                **_CLIENT,
+            }
+        )
 
     def wait_until_committed(self):
         self.flush()
@@ -487,6 +499,8 @@ class Pipeline:
     def close(self):
         for worker in self.workers:
             worker.stop(signal.SIGKILL)
+        if reader := vars(self).get("_offset_reader"):
+            reader.close()
         self.producer.purge()
         self.producer.close()
 
