@@ -120,13 +120,14 @@ class Broker:
     The user `admin` may do anything, and `guest` only what ACLs allow.
     """
 
-    def __init__(self, folder, launcher=(), **overrides):
+    def __init__(self, folder, launcher=(), proxy_port=None, **overrides):
         protocols = {
             "OPEN": "PLAINTEXT",
             "TLS": "SSL",
             "MUTUAL": "SSL",
             "SASL": "SASL_SSL",
             "CLEAR": "SASL_PLAINTEXT",
+            "PROXIED": "PLAINTEXT",
             "CONTROLLER": "PLAINTEXT",
         }
         ports = set()
@@ -162,6 +163,9 @@ class Broker:
             **self._security(),
             **overrides,
         }
+        if proxy_port:  # clients of that listener must come back through the proxy
+            advertised = self.addresses | {"PROXIED": f"127.0.0.1:{proxy_port}"}
+            settings["advertised.listeners"] = ",".join(map("://".join, advertised.items()))
         if settings["process.roles"] == "broker":
             settings["listeners"] = settings["listeners"].partition(",CONTROLLER")[0]
         self._properties = folder / "server.properties"

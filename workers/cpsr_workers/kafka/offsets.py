@@ -6,6 +6,7 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.client import CoordinationType
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
+from aiokafka.protocol.group import HeartbeatRequest
 
 from cpsr import CpsrError
 from cpsr_workers.kafka.cluster import TRANSIENT, Cluster, Coordinator, error_for
@@ -65,6 +66,13 @@ async def committed_offsets(
         return not note.startswith(_TOPIC_ID) or note in (_TOPIC_ID, _TOPIC_ID + topic_id)
 
     return {number: at for number, at, note in rows if at >= 0 and is_of_this_topic(note or "")}
+
+
+async def is_still_member(cluster: Cluster, assignment: Assignment) -> bool:
+    """Whether the group still has the member, in that generation. A rebalance may be under way."""
+    request = HeartbeatRequest(assignment.group, assignment.generation, assignment.member_id)
+    code, _ = await cluster.ask(_coordinator(assignment), request)
+    return code == ErrorCode.REBALANCE_IN_PROGRESS or code not in _NOT_OURS
 
 
 async def commit_offsets(

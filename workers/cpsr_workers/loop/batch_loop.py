@@ -155,10 +155,14 @@ class BatchLoop(Service):
     ) -> None:
         # A rebalance waits for the queue to empty, so these share one assignment.
         assignment = batches[-1].assignment
-        # Fetches name a topic and not its id, so what they brought is trusted only now.
         async with in_time(self._connection):
-            feeds = [self._feed.check_topic()] if self._feed else []
-            await asyncio.gather(member.check_topic(assignment), *feeds)
+            await asyncio.gather(
+                # This only spares duplicates. The commit is what fences a member that was dropped.
+                member.check_membership(assignment),
+                # Fetches name a topic and not its id, so what they brought is trusted only now.
+                member.check_topic(assignment),
+                *([self._feed.check_topic()] if self._feed else []),
+            )
         if not assignment.is_lost and not await delivery.deliver(batches):
             member.note_refused_commit(assignment)
 

@@ -11,7 +11,7 @@ from cpsr import CpsrError
 from cpsr_workers.kafka.cluster import Cluster
 from cpsr_workers.kafka.consumer import Consumer
 from cpsr_workers.kafka.contact import check_login, running
-from cpsr_workers.kafka.offsets import Assignment, committed_offsets
+from cpsr_workers.kafka.offsets import Assignment, committed_offsets, is_still_member
 from cpsr_workers.kafka.records import Record
 from cpsr_workers.loop.health import Health
 from cpsr_workers.loop.metrics import WorkerMetrics
@@ -117,6 +117,12 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         if assignment.topic_id not in (None, state.id) and not assignment.is_lost:
             self._metrics.remade_inputs.inc()
             _log.error("%s was deleted; a new one is read from its beginning", self._topic)
+            self._give_up(assignment)
+
+    async def check_membership(self, assignment: Assignment) -> None:
+        """Give the assignment up if the group has dropped this member, as it does a frozen one."""
+        if not await is_still_member(self._cluster, assignment) and not assignment.is_lost:
+            _log.warning("the group dropped this worker; the next owner reads its batches again")
             self._give_up(assignment)
 
     def note_refused_commit(self, assignment: Assignment) -> None:
