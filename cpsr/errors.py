@@ -1,5 +1,7 @@
 """The errors that users can cause, each with a message that says what to do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 Cause = Literal["malformed", "invalid", "offsets", "too_large", "unknown_pin", "internal"]
@@ -33,3 +35,14 @@ class DocumentError(CpsrError):
 
     def __str__(self) -> str:
         return self.message
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around imports that only an extra installs: raises CpsrError, naming it, if one fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise CpsrError(
+            f"{feature} needs the extra `{extra}` ({error}); in a clone, pip install '.[{extra}]'"
+        ) from None
