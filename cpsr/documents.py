@@ -15,6 +15,7 @@ MAX_META_DEPTH = 64
 
 OffsetUnit = Literal["codepoints", "utf16", "utf8"]
 NilCause = Literal["no_candidates", "low_confidence", "not_a_name"]
+EntityType = Literal["person", "place", "organisation", "other"]
 Offset = Annotated[int, Meta(ge=0, le=2**53)]
 
 
@@ -48,19 +49,30 @@ class Document(Struct, omit_defaults=True):
 
 
 class Entity(Struct, frozen=True, omit_defaults=True, gc=False):
-    """An entry of the KB. An entity from the user's own table has an `id`, and may lack a `url`."""
+    """An entry of the KB. An entity from the user's own table has an `id`, and may lack a `url`.
+
+    `key` is the id, else the QID, else the title. Only results of 0.2.0 lack it and `type`.
+    """
 
     title: str
     qid: str | None
     url: str | None
     id: str | None = None
+    key: str | None = None
+    type: EntityType | None = None
+    attributes: dict[str, str] | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.title, self.qid, self.id))  # since a dict has none
 
 
 class Alternative(Struct, gc=False):
-    """A candidate that was not chosen."""
+    """A candidate that was not chosen, with the `key` and `type` that it has as an entity."""
 
     title: str
     confidence: float | None
+    key: str | None = None
+    type: EntityType | None = None
 
 
 class Annotation(Struct, omit_defaults=True, gc=False):

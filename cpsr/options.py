@@ -3,9 +3,11 @@
 This module must not import Numba, since spaCy loads it in every program.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,18 @@ class LinkingOptions:
     min_link_probability: Annotated[float, OptionHelp("Spot names that are links this often.")] = (
         0.3
     )
+    overlay: Annotated[
+        Sequence[Path],
+        OptionHelp("Lay this table of entities, or file of updates, over the KB.", "none"),
+    ] = ()
+    attributes: Annotated[
+        str | None, OptionHelp("The other columns of a table that results carry: NAME,...", "none")
+    ] = None
+
+    def __post_init__(self) -> None:
+        """Take one file as well as several for `overlay`, and a list for `attributes`."""
+        files: Any = self.overlay
+        files = [files] if isinstance(files, str | PathLike) else files or ()
+        object.__setattr__(self, "overlay", tuple(map(Path, files)))
+        if self.attributes is not None and not isinstance(self.attributes, str):
+            object.__setattr__(self, "attributes", ",".join(self.attributes))

@@ -140,10 +140,9 @@ def annotate(
     group_of = scores.groups.of_mention
     is_linked = decisions.entities != NO_ENTITY
     answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
-    titles = kb.titles(decisions.alternatives.values)
-    alternatives = list(
-        map(Alternative, titles, _CONFIDENCES[decisions.alternative_confidences].tolist())
-    )
+    titles, keys, types = kb.labels(decisions.alternatives.values)
+    confidences = _CONFIDENCES[decisions.alternative_confidences].tolist()
+    alternatives = list(map(Alternative, titles, confidences, keys, types))
     bounds = decisions.alternatives.bounds
     outcomes = mention_outcomes(batch, scores, decisions)
     own_vias = ["pin", *method.steps]

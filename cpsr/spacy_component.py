@@ -1,7 +1,7 @@
 """`nlp.add_pipe("cpsr", config={"kb": "kb"})`, which fills the entities' `kb_id_`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from inspect import Parameter, Signature, signature
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,7 @@ NIL = "NIL"  # as spaCy's own EntityLinker writes it
 SPOTTED_LABEL = "ENTITY"
 
 _IDENTIFIERS: dict[str, Callable[[Entity], str]] = {
-    "id": lambda entity: entity.id or entity.qid or entity.title,
+    "id": lambda entity: entity.key or entity.title,
     "title": lambda entity: entity.title,
     "url": lambda entity: entity.url or entity.title,
 }
@@ -127,7 +127,7 @@ def _config_signature() -> Signature:
     *parameters, _ = signature(make_linker).parameters.values()
     for name, kind in get_type_hints(LinkingOptions).items():
         # A config is saved as text, so a path stays a string.
-        optional = (str if kind == Path | None else kind) | None
+        optional = {Path | None: str, Sequence[Path]: list[str] | str}.get(kind, kind) | None
         parameters.append(
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=optional)
         )

@@ -1,11 +1,12 @@
 """The options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from types import GenericAlias
+from typing import Annotated, Any, get_args, get_origin
 
 from typer import Option
 
@@ -39,6 +40,8 @@ def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
                 help=text.format(methods=", ".join(METHODS), measures=", ".join(MEASURES)),
                 show_default=default or True,
             )
+            if get_origin(kind) is Sequence:  # Typer repeats an option only if it is a list
+                kind = GenericAlias(list, get_args(kind))
             return parameter.replace(annotation=Annotated[kind, option])
     return parameter
 

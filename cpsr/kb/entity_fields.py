@@ -12,7 +12,10 @@ from cpsr.documents import Entity
 
 # These tell entities apart or have rules of their own, and `EntityRecord` repeats them.
 RECORD_FIELDS = ("title", "qid", "url", "id")
-CARRIED_FIELDS = tuple(name for name in Entity.__struct_fields__ if name not in RECORD_FIELDS)
+_DERIVED_FIELDS = ("key", "type")  # worked out when an entity is read
+CARRIED_FIELDS = tuple(
+    name for name in Entity.__struct_fields__ if name not in RECORD_FIELDS + _DERIVED_FIELDS
+)
 
 
 def carried_fields(source: Struct) -> dict[str, Any]:

@@ -4,14 +4,15 @@ import os
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from cpsr.documents import Entity
+from cpsr.documents import Entity, EntityType
 from cpsr.formats.gold import GoldDocument
 from cpsr.kb.common_names import find_common, merge_senses
-from cpsr.kb.entity_data import has_own_entities, join_entities
+from cpsr.kb.entity_data import TYPES, entity_types, has_own_entities, join_entities
 from cpsr.kb.folder import KBFolder
 from cpsr.kb.manifest import Manifest, with_current_manifest
 from cpsr.kb.overlay import NO_ROWS
@@ -24,6 +25,15 @@ from cpsr.kernels.ragged import Ragged
 _decode_record = msgspec.msgpack.Decoder(EntityRecord).decode
 _decode_entities = msgspec.msgpack.Decoder(list[Entity]).decode
 _decode_titles = msgspec.msgpack.Decoder(list[str]).decode
+_TYPES = np.array(TYPES, object)
+
+
+class EntityLabels(NamedTuple):
+    """The titles, keys and types of some entities."""
+
+    titles: list[str]
+    keys: list[str]
+    types: list[EntityType]
 
 
 class KnowledgeBase:
@@ -77,11 +87,17 @@ class KnowledgeBase:
 
     def entities(self, numbers: Array) -> list[Entity]:
         """The entities with these numbers, as results show them."""
-        return _decode_entities(self._encoded(numbers, titles_only=False))
+        return _decode_entities(self._encoded(numbers, names_only=False))
 
     def titles(self, numbers: Array) -> list[str]:
         """The titles of the entities with these numbers. This is quicker than `entities`."""
-        return _decode_titles(self._encoded(numbers, titles_only=True))
+        return self.labels(numbers).titles
+
+    def labels(self, numbers: Array) -> EntityLabels:
+        """What an alternative shows of the entities with these numbers, a column at a time."""
+        names = _decode_titles(self._encoded(numbers, names_only=True))
+        types = entity_types(self.arrays.profiles, numbers.astype(np.int64, copy=False))
+        return EntityLabels(names[::2], names[1::2], _TYPES[types].tolist())
 
     def most_linked(self, count: int) -> list[Entity]:
         """Up to `count` entities, from the one with the most in-links down."""
@@ -112,6 +128,6 @@ class KnowledgeBase:
             return table.default
         return self._folder.array(table.name)
 
-    def _encoded(self, numbers: Array, *, titles_only: bool) -> memoryview:
+    def _encoded(self, numbers: Array, *, names_only: bool) -> memoryview:
         numbers = numbers.astype(np.int64, copy=False)
-        return join_entities(self._entity_data, numbers, titles_only).data
+        return join_entities(self._entity_data, self.arrays.profiles, numbers, names_only).data

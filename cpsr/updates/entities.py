@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from cpsr.documents import Entity
+from cpsr.kb.entity_data import TYPES, entity_types
 from cpsr.kb.overlay import ROW
 from cpsr.kb.profiles import (
     LINKS_AN_OPENING_IS_WORTH,
@@ -74,7 +76,6 @@ class EntityOverlay:
 
     def write(self, entities: Sequence[UpdatedEntity]) -> Array:
         """Write the entities' rows; return overlay rows for the bands of their new titles."""
-        self.updated.update((entity.number, entity.shown) for entity in entities)
         numbers = np.array([entity.number for entity in entities])
         is_stored = numbers < self._count
         profiles = np.zeros(len(entities), PROFILE)
@@ -90,6 +91,9 @@ class EntityOverlay:
             if pages := self._linking_pages(entity):
                 starts[i], sizes[i] = self._in_links.put(entity.number, pages), len(pages)
         self._profiles.write(numbers, profiles)
+        for entity, kind in zip(entities, entity_types(self._profiles.view, numbers), strict=True):
+            key = entity.shown.id or entity.shown.qid or entity.shown.title
+            self.updated[entity.number] = replace(entity.shown, key=key, type=TYPES[kind])
         self._topics.write(numbers, self._find_topics(entities, numbers, profiles))
         return bands
 

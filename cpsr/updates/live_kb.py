@@ -12,7 +12,7 @@ from cpsr.documents import Entity
 from cpsr.kb.entity_fields import RECORD_FIELDS
 from cpsr.kb.manifest import damaged, with_current_manifest
 from cpsr.kb.overlay import NO_ROWS
-from cpsr.kb.reader import KnowledgeBase
+from cpsr.kb.reader import EntityLabels, KnowledgeBase
 from cpsr.kb.records import EntityRecord
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
@@ -132,12 +132,14 @@ class LiveKB(KnowledgeBase):
             return super().entities(numbers)
         return list(map(updated.get, numbers.tolist(), super().entities(self._clip(numbers))))
 
-    def titles(self, numbers: Array) -> list[str]:
-        """The titles of the entities with these numbers, as the updates have left them."""
-        if not (updated := self._entities.updated):
-            return super().titles(numbers)
-        pairs = zip(numbers.tolist(), super().titles(self._clip(numbers)), strict=True)
-        return [updated[number].title if number in updated else title for number, title in pairs]
+    def labels(self, numbers: Array) -> EntityLabels:
+        """What alternatives show of these entities, as the updates have left them."""
+        labels = super().labels(self._clip(numbers))
+        for place, entity in enumerate(map(self._entities.updated.get, numbers.tolist())):
+            if entity and entity.key and entity.type:
+                labels.titles[place], labels.keys[place] = entity.title, entity.key
+                labels.types[place] = entity.type
+        return labels
 
     def _updated_record(self, title: str, stored: EntityRecord | None) -> EntityRecord | None:
         number = self._index.referent(tidy(title), stored)

@@ -42,7 +42,8 @@ def linker(tmp_path_factory):
 
 
 def entities(linker, *texts):
-    return [annotation.entity for annotation in linker.link(names(*texts)).annotations]
+    found = [annotation.entity for annotation in linker.link(names(*texts)).annotations]
+    return [each and Entity(each.title, each.qid, each.url, each.id) for each in found]
 
 
 def test_each_wiki_keeps_its_own_titles_and_urls(linker):

@@ -49,6 +49,7 @@ def test_a_result_has_the_contracts_shape(linker):
     url = "https://en.wikipedia.org/wiki/Jimmy_Page"
     assert page == {"start": 0, "end": 4, "text": "Page", "label": "PER", "via": "clique"} | {
         "entity": {"title": "Jimmy Page", "qid": None, "url": url}
+        | {"key": "Jimmy Page", "type": "person"}
     }
     nil = {"entity": None, "alternatives": []}
     assert unknown == nil | {"start": 37, "end": 40, "text": "Zyx", "nil": "no_candidates"}

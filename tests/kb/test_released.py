@@ -20,7 +20,10 @@ def released(tmp_path_factory):
 
 def answers(line):
     result = json.loads(line)
-    chosen = [each["entity"] for each in result["annotations"]]
+    chosen = [
+        each["entity"] and [each["entity"].get(name) for name in ("title", "qid", "url", "id")]
+        for each in result["annotations"]
+    ]
     return result["id"], result["kb"], result["model"], chosen
 
 

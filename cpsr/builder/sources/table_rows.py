@@ -18,7 +18,11 @@ Row = tuple[int, dict[str, Any]]
 _COLUMNS = {
     **{name: name for name in ("id", "title", "aliases", "description", "type", "related")},
     **{"alias": "aliases", "types": "type", "relatedid": "related", "relatedids": "related"},
-    **{plain_heading(name): name for name in ("url", "qid", *CARRIED_FIELDS)},
+    **{
+        plain_heading(name): name
+        for name in ("url", "qid", *CARRIED_FIELDS)
+        if name != "attributes"
+    },
 }
 _PAGE_KEYS = {"text", "links", "redirect", "disambiguation"}
 
