@@ -1,9 +1,10 @@
-"""Give the mentions of gold files the labels that a real NER finds for them.
+"""Run a real NER over gold files, for the labels of their mentions and for the spotter's training.
 
     uv run recipes/label_mentions.py OUT_FOLDER GOLD...
 
-The output is model-labelled. A mention takes the label of the NER span that covers most of it,
-and stays unlabelled where no span covers half.
+The output is model-labelled. `NAME.jsonl` is the gold file, in which a mention has the label of the
+NER span that covers at least half of it. `NAME.ner.jsonl` has the texts with the NER's own spans.
+To save time the model runs with 8-bit weights, and reads only the start of a long text.
 """
 
 # /// script
@@ -14,7 +15,10 @@ import json
 import sys
 from pathlib import Path
 
+import torch
 from transformers import pipeline
+
+MOST_CHARACTERS = 3000
 
 
 def covering_label(mention, spans):
@@ -25,23 +29,45 @@ def covering_label(mention, spans):
 
     best = max(spans, key=overlap, default=None)
     if best and 2 * overlap(best) >= mention["end"] - mention["start"]:
-        return best["entity_group"]
+        return best["label"]
     return None
 
 
+def opening(text):
+    """The whole sentences among the first MOST_CHARACTERS of a text."""
+    if len(text) <= MOST_CHARACTERS:
+        return text
+    return text[: text.rfind(". ", 0, MOST_CHARACTERS) + 1]
+
+
+def find_spans(ner, text):
+    """The NER's spans in a text. It reads a line at a time, which is quicker and no worse."""
+    spans, start = [], 0
+    for line in text.split("\n"):
+        for span in ner(line) if line.strip() else []:
+            first, end = start + span["start"], start + span["end"]
+            spans.append({"start": first, "end": end, "label": span["entity_group"]})
+        start += len(line) + 1
+    return spans
+
+
 def main(out, *gold_files):
-    """Write a labelled copy of each gold file to the folder `out`."""
+    """Write the two files for each gold file to the folder `out`."""
     ner = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first", stride=32)
+    linear_layers = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+    torch.ao.quantization.quantize_dynamic(ner.model, linear_layers, inplace=True)
     Path(out).mkdir(parents=True, exist_ok=True)
     for path in map(Path, gold_files):
-        labelled = []
-        with path.open("rb") as lines:
-            for document in map(json.loads, lines):
-                spans = ner(document["text"])
-                for mention in document["mentions"]:
-                    if label := covering_label(mention, spans):
-                        mention["label"] = label
-                labelled.append(json.dumps(document) + "\n")
+        labelled, found = [], []
+        for document in map(json.loads, path.read_bytes().splitlines()):
+            text = opening(document["text"])
+            spans = find_spans(ner, text)
+            for mention in document["mentions"]:
+                if label := covering_label(mention, spans):
+                    mention["label"] = label
+            labelled.append(json.dumps(document) + "\n")
+            found.append(json.dumps({"id": document["id"], "text": text, "mentions": spans}) + "\n")
+        (Path(out) / path.name).with_suffix(".ner.jsonl").write_text("".join(found))
         (Path(out) / path.name).write_text("".join(labelled))
 
 

@@ -1,0 +1,35 @@
+"""The words around a name that do not change what it names, as `affixes.toml` lists them."""
+
+import tomllib
+import unicodedata
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from cleanco.termdata import terms_by_country, terms_by_type
+
+
+@cache
+def word_lists() -> dict[str, Any]:
+    """The content of `affixes.toml`."""
+    return tomllib.loads(Path(__file__).with_name("affixes.toml").read_text(encoding="utf-8"))
+
+
+def letters_of(words: str) -> str:
+    """The letters and digits alone, in lower case and without accents, as affixes are compared.
+
+    >>> letters_of("S.à r.l.")
+    'sarl'
+    """
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", words.casefold())))
+
+
+@cache
+def listed(name: str) -> frozenset[str]:
+    """One list of `affixes.toml`, as `letters_of` writes its words."""
+    words = word_lists()[name].split()
+    if name == "legal_forms":
+        words += chain(*terms_by_type.values(), *terms_by_country.values())
+        return frozenset(map(letters_of, words)) - listed("not_legal_forms")
+    return frozenset(map(letters_of, words))

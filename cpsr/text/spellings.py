@@ -1,0 +1,159 @@
+"""Other ways to write a name, for the names of mentions and those of a user's entities alike."""
+
+import html
+import re
+from functools import cache, lru_cache
+from itertools import islice, product
+
+from opencc import OpenCC
+
+from cpsr.text.affixes import letters_of, listed, word_lists
+
+MOST_SPELLINGS = 8
+_CACHED_NAMES = 1 << 14
+_LONGEST_LEGAL_FORM = 4  # in words
+_SHORTEST_STEM = 3
+_MOST_INFLECTED_WORDS = 3
+
+_ARTICLE = re.compile(r"^the\s+(?=\S)|(?<=\S)(?:,\s*the|\s*\(the\))$", re.IGNORECASE)
+_BRACKETED = re.compile(r"(.*[^\s(（])\s*[(（]([^()（）]+)[)）]?")
+_AFTER_APOSTROPHE = re.compile(r"(.*\w\w)['’][^\W\d_]{1,7}")
+_AMPERSAND = re.compile(r"\s*&\s*")
+_HAN = re.compile("[\u3400-\u9fff]")
+
+
+def name_variants(name: str) -> list[str]:
+    """The other names that an entity with this name goes by, the fullest first.
+
+    They lack its article, its legal forms or its `F.C.`, or have `and` for `&` or the reverse.
+
+    >>> name_variants("The Procter & Gamble Co.")
+    ['The Procter and Gamble Co.', 'Procter & Gamble Co.', 'Procter and Gamble Co.', \
+'Procter & Gamble', 'Procter and Gamble']
+    >>> name_variants("Arsenal F.C."), name_variants("Boeing Company, The"), name_variants("Peru")
+    (['Arsenal'], ['Boeing Company', 'Boeing'], [])
+    """
+    unescaped = html.unescape(name).strip()
+    without_article = _ARTICLE.sub("", unescaped)
+    forms = [unescaped, without_article, without_legal_forms(without_article)]
+    variants = [each for form in forms for each in (form, _other_conjunction(form))]
+    return [each for each in dict.fromkeys(variants) if each and each != name]
+
+
+def without_legal_forms(name: str) -> str:
+    """The name without the legal forms and club letters at its ends, but never nothing.
+
+    >>> without_legal_forms("Samsung Electronics Co., Ltd."), without_legal_forms("FC Porto")
+    ('Samsung Electronics', 'Porto')
+    """
+    words = name.split()
+    while True:
+        lengths = range(min(_LONGEST_LEGAL_FORM, len(words) - 1), 0, -1)
+        forms = (n for n in lengths if letters_of("".join(words[-n:])) in listed("legal_forms"))
+        if not (length := next(forms, 0)):
+            break
+        del words[-length:]
+    if len(words) > 1 and letters_of(words[0]) in listed("leading_forms"):
+        del words[0]
+    return " ".join(words).rstrip(",& ") if words != name.split() else name
+
+
+def script_variants(name: str) -> list[str]:
+    """The name in simplified and in traditional Chinese characters, where those differ from it.
+
+    >>> script_variants("德國"), script_variants("Peru")
+    (['德国'], [])
+    """
+    if not _HAN.search(name):
+        return []
+    simplified = _converter("t2s").convert(name)
+    variants = [simplified, *(_converter(to).convert(simplified) for to in ("s2t", "s2tw", "s2hk"))]
+    return [each for each in dict.fromkeys(variants) if each != name]
+
+
+def respellings(name: str) -> tuple[str, ...]:
+    """What a mention that is written so may be in a KB, the likeliest first.
+
+    >>> respellings("AT&amp;T")[0], respellings("Koeln"), respellings("Ankara'ya")
+    ('AT&T', ('Koln',), ('Ankara',))
+    >>> respellings("World Bank (WB)"), respellings("鳥山明さん")[0], respellings("Peru")
+    (('World Bank',), '鳥山明', ())
+    """
+    return _respellings(name) if not name.isascii() or _ascii_signs().search(name) else ()
+
+
+@lru_cache(_CACHED_NAMES)
+def _respellings(name: str) -> tuple[str, ...]:
+    plain = _without_attachments(html.unescape(name))
+    found = [plain, _other_conjunction(plain), _transliterated(plain)]
+    if not plain.isascii():
+        found += [*script_variants(name), *script_variants(plain), *_uninflected(plain)]
+    return tuple(each for each in dict.fromkeys(found) if each and each != name)[:MOST_SPELLINGS]
+
+
+def _without_attachments(name: str) -> str:
+    """The name without what follows in brackets, and what is written onto it with no space."""
+    lists = word_lists()
+    for beginning in lists["unspaced_beginnings"].split():
+        if name[: len(beginning)].lower() == beginning and name[len(beginning) + 1 :]:
+            name = name[len(beginning) :]
+    if bracketed := _BRACKETED.fullmatch(name):
+        # In `IMF (International Monetary Fund)`, the brackets hold the fuller name.
+        is_acronym = bracketed[1].isupper() and " " in bracketed[2] and " " not in bracketed[1]
+        name = bracketed[2 if is_acronym else 1]
+    if (inflected := _AFTER_APOSTROPHE.fullmatch(name)) and name[inflected.end(1) :].islower():
+        return inflected[1]
+    for ending in () if name.isascii() else lists["unspaced_endings"].split():
+        if name.endswith(ending) and len(name) > len(ending) + 1:
+            return name.removesuffix(ending).rstrip()
+    return name
+
+
+def _other_conjunction(name: str) -> str:
+    return _AMPERSAND.sub(" and ", name) if "&" in name else _conjunction().sub(" & ", name)
+
+
+def _transliterated(name: str) -> str:
+    for written, letter in word_lists()["transliterations"].items():
+        name = name.replace(written, letter).replace(written.title(), letter.upper())
+    return name
+
+
+def _uninflected(name: str) -> list[str]:
+    """What the name may be in the nominative, if it is in Cyrillic or Greek letters."""
+    words = name.split()
+    if len(words) > _MOST_INFLECTED_WORDS:
+        return []
+    choices = [_nominatives(word) or [word] for word in words]
+    return [" ".join(each) for each in islice(product(*choices), MOST_SPELLINGS)]
+
+
+def _nominatives(word: str) -> list[str]:
+    return [
+        word[: -len(ending)] + replacement
+        for ending, replacement in case_endings("cyrillic") + case_endings("greek")
+        if word.endswith(ending) and len(word) - len(ending) >= _SHORTEST_STEM
+    ]
+
+
+@cache
+def case_endings(script: str) -> list[tuple[str, str]]:
+    """A script's case endings, each with what the name itself ends in."""
+    return [rule.partition(">")[::2] for rule in word_lists()["endings"][script].split()]
+
+
+@cache
+def _conjunction() -> re.Pattern[str]:
+    return re.compile(f" (?:{'|'.join(word_lists()['conjunctions'].split())}) ", re.IGNORECASE)
+
+
+@cache
+def _ascii_signs() -> re.Pattern[str]:
+    """What an ASCII name must hold to have another spelling. Most names hold none of it."""
+    digraphs = [form for each in word_lists()["transliterations"] for form in (each, each.title())]
+    return re.compile("|".join(["[&(']", _conjunction().pattern, *digraphs]))
+
+
+@cache
+def _converter(conversion: str) -> OpenCC:
+    return OpenCC(conversion)
