@@ -22,6 +22,8 @@ CHANGED = LinkingOptions(
     cues=Path("cues.toml"),
     spot=True,
     min_link_probability=0.1,
+    overlay=[Path("own.csv")],
+    attributes="sector",
 )
 
 
@@ -39,7 +41,7 @@ def parsed(arguments, environment=None):
 
 def test_each_option_is_a_flag_and_a_variable():
     assert parsed([]) == Linking(Path("kb"), **vars(LinkingOptions()))
-    given = vars(CHANGED)
+    given = vars(CHANGED) | {"overlay": "own.csv"}
     flags = [f"--{n.replace('_', '-')}" + ("" if x is True else f"={x}") for n, x in given.items()]
     variables = {f"CPSR_{name.upper()}": str(value) for name, value in given.items()}
     assert parsed(flags) == parsed([], variables) == Linking(Path("kb"), **given)
