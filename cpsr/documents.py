@@ -87,6 +87,7 @@ class Annotation(Struct, omit_defaults=True, gc=False):
     via: str | None = None
     nil: NilCause | None = None
     alternatives: Sequence[Alternative] = ()
+    field: str | None = None  # the text field that its offsets are in, if there are several
 
 
 class Metrics(Struct, gc=False):

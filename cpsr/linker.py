@@ -2,16 +2,20 @@
 
 import logging
 import os
+import pickle
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from cpsr.batch import Batch, PreparedDocument, in_batches, prepare
 from cpsr.candidates.spotting import Spotting, prepare_spotted
-from cpsr.documents import Document, Result
+from cpsr.documents import UNLISTED, Document, Result
 from cpsr.errors import CpsrError, DocumentError, KBError
-from cpsr.formats.messages import JSON, Encoding, as_document
+from cpsr.formats.messages import JSON, MessageFormat, as_document
+from cpsr.formats.record_fields import RecordFields, SplitDocument
 from cpsr.graph.measures import MEASURES
 from cpsr.kb.optional_arrays import require_array
 from cpsr.kb.reader import KnowledgeBase
@@ -23,6 +27,7 @@ from cpsr.results import annotate, document_metrics, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.stats import LinkingStats
+from cpsr.text_fields import name_fields, prepare_joined
 
 # No document is to blame for these, so they end the call.
 _FATAL_ERRORS = (KBError, MemoryError, OSError)
@@ -44,6 +49,7 @@ class Linker:
     ) -> None:
         """Link against an open KB. A `model` in memory takes the place of `options.model`."""
         self.kb, self.options = kb, options
+        self._kb_path = kb.path.absolute()
         self.method_name, self.method = options.method, find_method(options.method)
         _check_values(options)
         for name in self.method.needs:
@@ -51,6 +57,7 @@ class Linker:
         if options.spot:
             require_array(kb, "phrases", "spotting")
 
+        self._has_own_model = model is not None
         model = model or Model.load(Path(options.model or SHIPPED_MODEL))
         cues = None
         if "cues" in self.method.options:
@@ -94,7 +101,7 @@ class Linker:
     def link_messages(
         self,
         messages: Sequence[bytes],
-        encodings: Sequence[Encoding] | None = None,
+        encodings: Sequence[MessageFormat] | None = None,
         stats: LinkingStats | None = None,
     ) -> list[bytes | DocumentError]:
         """For each encoded document (JSON by default), its encoded result or why it has none.
@@ -114,7 +121,7 @@ class Linker:
         def decoded() -> Iterator[PreparedDocument]:
             for place, message in enumerate(messages):
                 try:
-                    prepared = self.prepare(encodings[place].decode(message))
+                    prepared = self._prepare_message(message, encodings[place])
                 except _FATAL_ERRORS:
                     raise
                 except Exception as error:
@@ -137,6 +144,29 @@ class Linker:
             stats.lap("encode")
         return outcomes
 
+    def link_arrow(self, rows: Any, **fields: Any) -> Any:
+        """Link the rows of an Arrow table, or of pandas, Polars or DuckDB, into an Arrow table.
+
+        It has a row for each, with the result's fields as columns. A row that cannot be linked has
+        only its `id`, its `meta` and an `error`. The keywords are the fields of `RecordFields`.
+
+        >>> rows = {"name": ["a"], "found": [[{"text": "Peru"}]]}
+        >>> results = Linker.open("kb").link_arrow(rows, id_field="name", mentions_field="found")
+        >>> row = results.to_pylist()[0]
+        >>> row["id"], row["annotations"][0]["entity"]["title"], row["error"]
+        ('a', 'Peru', None)
+        """
+        from cpsr.formats.arrow_rows import link_table  # so that only its users wait for Arrow
+
+        return link_table(rows, RecordFields(**fields), self.link_messages)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A linker is pickled as its KB's path and its options, and is opened once a process."""
+        if self._has_own_model or type(self.kb) is not KnowledgeBase:
+            raise CpsrError("a linker with live updates, or a model in memory, cannot be pickled")
+        opening = pickle.dumps((self._kb_path, asdict(self.options)))
+        return _reopen, (opening, self.kb.manifest.content_id, self.model_id)
+
     def warm_up(self) -> None:
         """Load every kernel that the method needs, or compile it, on a machine's first run."""
         titles = [entity.title for entity in self.kb.most_linked(2)]
@@ -146,11 +176,26 @@ class Linker:
 
     def prepare(self, document: Document) -> PreparedDocument:
         """Check a document's mentions, after finding them if this linker spots."""
+        if type(document) is SplitDocument:
+            return prepare_joined(document, self.prepare, self.options.spot)
         if self.options.spot:
             return prepare_spotted(
                 document, self.kb, self.method.spotting, self.options.min_link_probability
             )
         return prepare(document, self.kb)
+
+    def _prepare_message(self, message: bytes, encoding: MessageFormat) -> PreparedDocument:
+        document = encoding.decode(message)
+        try:
+            return self.prepare(document)
+        except DocumentError as error:
+            parts = document.parts.values() if type(document) is SplitDocument else [document]
+            has_text = any(part.text is not None for part in parts)
+            has_list = any(part.mentions is not UNLISTED for part in parts)
+            if error.cause != "invalid" or (has_text and has_list):
+                raise
+            problem = f"{error}; {encoding.describe_fields(message)}"
+            raise DocumentError(error.cause, problem, error.document_id) from None
 
     def _prepare_each(
         self, documents: Iterable[Document | Mapping[str, Any]]
@@ -167,6 +212,8 @@ class Linker:
         scores = self.method.score(batch, self.resources)
         stats.lap("final_score")
         annotations = annotate(batch, scores, self.method, self.min_confidence, self.kb)
+        for own, document in zip(annotations, batch.documents, strict=True):
+            name_fields(own, document)
         if self.method.spotting is Spotting.CONCEPTS_TOO:
             annotations = list(map(without_unlinked_spots, annotations, documents))
         kb_id, model_id, method = self.kb.manifest.content_id, self.model_id, self.method_name
@@ -190,6 +237,16 @@ class Linker:
             if len(documents) == 1:
                 return [_document_error(error, documents[0].document.id)]
         return [self._link_isolating_errors([document], stats)[0] for document in documents]
+
+
+@lru_cache(4)
+def _reopen(opening: bytes, kb_id: str, model_id: str | None) -> Linker:
+    """The linker for a pickled path and options. A pool sends them again with every task."""
+    path, options = pickle.loads(opening)
+    linker = Linker.open(path, **options)
+    if (linker.kb.manifest.content_id, linker.model_id) != (kb_id, model_id):
+        raise KBError(f"the KB at {path}, or the model, is not the one that the linker had")
+    return linker
 
 
 def _check_values(options: LinkingOptions) -> None:

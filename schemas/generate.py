@@ -1,24 +1,20 @@
-"""Write the JSON Schemas of the messages beside this file: `python -m schemas.generate`."""
+"""Write the schemas of the messages beside this file: `python -m schemas.generate`."""
 
 from pathlib import Path
 
-import msgspec
-
 from cpsr.documents import Document, Failure, Result
+from cpsr.formats.schema_texts import avro_schema, json_schema, protobuf_schema
 from cpsr.updates.messages import Update
 
 _MESSAGES = {"document": Document, "result": Result, "failure": Failure, "update": Update}
 
 
 def schema_files() -> dict[str, bytes]:
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    schemas = {name: dialect | msgspec.json.schema(message) for name, message in _MESSAGES.items()}
-    # An absent list is not an empty one.
-    del schemas["document"]["$defs"]["Document"]["properties"]["mentions"]["default"]
-    return {
-        f"{name}.schema.json": msgspec.json.format(msgspec.json.encode(schema)) + b"\n"
-        for name, schema in schemas.items()
-    }
+    texts = {f"{name}.schema.json": json_schema(message) for name, message in _MESSAGES.items()}
+    for name in ("document", "result"):
+        texts[f"{name}.avsc"] = avro_schema(_MESSAGES[name])
+        texts[f"{name}.proto"] = protobuf_schema(_MESSAGES[name])
+    return {file: text.encode() for file, text in texts.items()}
 
 
 if __name__ == "__main__":

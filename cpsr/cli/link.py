@@ -1,48 +1,101 @@
 """`cpsr link`."""
 
+import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from cpsr.archives.inputs import find_files, is_parquet, read_messages
+from cpsr.archives.run import link_archive
 from cpsr.cli import options
 from cpsr.documents import Failure
 from cpsr.errors import CpsrError, DocumentError
 from cpsr.formats import nif
-from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import read_whole
 from cpsr.formats.messages import JSON
+from cpsr.formats.record_fields import RecordFields
 from cpsr.kernels.process import tune_process
+from cpsr.linker import Linker
 
 
 @options.with_groups
 def link(
     linking: options.Linking,
-    file: Annotated[Path | None, Argument(help="JSON or NIF; standard input if left out.")] = None,
+    fields: RecordFields,
+    files: Annotated[
+        list[Path] | None,
+        Argument(help="JSON, CSV, Parquet or NIF, or folders; standard input if left out."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="Write to this folder, and resume what was begun there.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="With --out: processes.", show_default="one a core")
+    ] = None,
     as_nif: Annotated[
         bool, Option("--nif", help="NIF in and out, as for a file that ends in .ttl or .nif.")
     ] = False,
 ) -> None:
-    """Link documents, and print one line of JSON for each, in order."""
+    """Link documents, and print one line of JSON for each, in order; or write them to --out."""
+    paths = [] if files == [Path("-")] else files or []
+    as_nif = as_nif or any(map(nif.is_nif, paths))
+    if as_nif and (out or len(paths) > 1 or fields != RecordFields()):
+        raise CpsrError("NIF is linked one file at a time, with no --out and no field options")
+    if out and not paths:
+        raise CpsrError("--out needs files or folders, since it cannot resume standard input")
+    if jobs and not out:
+        raise CpsrError("--jobs needs --out")
     linker = linking.open()
-    file = None if file == Path("-") else file
-    if as_nif or nif.is_nif(file):
-        sys.stdout.buffer.write(nif.annotate(read_whole(file), linker.link_many))
+    if as_nif:
+        sys.stdout.buffer.write(nif.annotate(read_whole(next(iter(paths), None)), linker.link_many))
         return
     linker.warm_up()
     tune_process()
-    failures = 0
-    for lines in read_values(file):
-        outcomes = linker.link_messages([line for _, line in lines])
-        printed = []
-        for (number, _), outcome in zip(lines, outcomes, strict=True):
-            if isinstance(outcome, DocumentError):
-                failures += 1
-                print(f"cpsr: line {number}: {outcome}", file=sys.stderr)
-                outcome = JSON.dump(Failure(outcome.document_id, outcome.message))
-            printed.append(outcome)
-        sys.stdout.buffer.write(b"\n".join([*printed, b""]))
-        sys.stdout.buffer.flush()
-    if failures:
+    if out:
+        _write_folder(paths, out, linker, fields, jobs or _cores())
+    elif failures := _print_results(find_files(paths) or [None], linker, fields):
         raise CpsrError(f"{failures:,} of the documents could not be linked")
+
+
+def _print_results(files: Sequence[Path | None], linker: Linker, fields: RecordFields) -> int:
+    """Returns the number of documents that could not be linked."""
+    reader, failures = fields.reading(JSON), 0
+    for file in files:
+        place = f"{file}, " * (len(files) > 1) + ("row" if is_parquet(file) else "line")
+        for lines in read_messages(file, fields):
+            outcomes = linker.link_messages([line for _, line in lines], [reader] * len(lines))
+            printed = []
+            for (number, _), outcome in zip(lines, outcomes, strict=True):
+                if isinstance(outcome, DocumentError):
+                    failures += 1
+                    print(f"cpsr: {place} {number}: {outcome}", file=sys.stderr)
+                    outcome = JSON.dump(Failure(outcome.document_id, outcome.message))
+                printed.append(outcome)
+            sys.stdout.buffer.write(b"\n".join([*printed, b""]))
+            sys.stdout.buffer.flush()
+    return failures
+
+
+def _write_folder(
+    paths: list[Path], out: Path, linker: Linker, fields: RecordFields, jobs: int
+) -> None:
+    report = link_archive(paths, out, linker, fields, jobs)
+    resumed = "; the rest were there already" if report.parts_done_before else ""
+    for line in [*report.unreadable, f"read {report.rows:,} rows into {out}{resumed}"]:
+        print(f"cpsr: {line}", file=sys.stderr)
+    problems = []
+    if report.unreadable:
+        problems.append(f"{len(report.unreadable):,} of the files could not be read to the end")
+    if report.bad_rows:
+        problems.append(
+            f"{report.bad_rows:,} of the rows could not be linked; see {report.bad_rows_file}"
+        )
+    if problems:
+        raise CpsrError(", and ".join(problems))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -7,11 +7,13 @@ from typing import Annotated
 from typer import Option
 
 from cpsr.cli import options
+from cpsr.formats.record_fields import RecordFields
 
 
 @options.with_groups
 def serve(
     linking: options.Linking,
+    fields: RecordFields,
     host: Annotated[
         str, Option(envvar="CPSR_HOST", help="Where to listen. There is no authentication.")
     ] = "127.0.0.1",
@@ -25,5 +27,5 @@ def serve(
 
     linker = linking.open()
     linker.warm_up()
-    app = make_app(linker, lambda: replace(linking, spot=True).open(linker.kb), host)
+    app = make_app(linker, lambda: replace(linking, spot=True).open(linker.kb), host, fields)
     asyncio.run(run(app, host, port))

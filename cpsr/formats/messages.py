@@ -1,9 +1,10 @@
 """Documents and results as JSON or MessagePack."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -18,7 +19,8 @@ from cpsr.formats.ner_shapes import (
     with_ner_mentions,
 )
 
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_MOST_LISTED_FIELDS, _DEEPEST_LISTED_FIELD = 40, 3
 
 
 class _EncodedDocument(SentDocument):
@@ -34,6 +36,19 @@ class _Identified(Struct):
     id: str | int | None = None
 
 
+class MessageFormat(Protocol):
+    """What `Linker.link_messages` needs in order to answer a message."""
+
+    def decode(self, message: bytes) -> Document:
+        """The document in a message. Raises DocumentError."""
+
+    def encode(self, result: Result) -> bytes:
+        """The result as a message. Raises DocumentError."""
+
+    def describe_fields(self, message: bytes) -> str:
+        """A clause that lists the fields of a message in which text or mentions were not found."""
+
+
 @dataclass(frozen=True)
 class Encoding:
     """A wire format, JSON or MessagePack. `parse` and `dump` read and write any value in it.
@@ -47,6 +62,7 @@ class Encoding:
     parse_document: Callable[[bytes], SentDocument]
     parse_meta: Callable[[Raw], Any]
     dump: Callable[[Any], bytes]
+    parser: Callable[[Any], Callable[[Any], Any]]  # makes a quicker `parse` for one type
 
     def decode(self, message: bytes) -> Document:
         """The document in a message, with its mentions in any NER's shape. Raises DocumentError."""
@@ -62,6 +78,7 @@ class Encoding:
             if document.meta is not UNSET and _is_too_deep(self.parse_meta(document.meta)):
                 raise RecursionError
         except msgspec.ValidationError as error:
+            _refuse_framed(message)  # in MessagePack, its first byte is a number
             raise DocumentError("invalid", f"not a document: {error}", self._id(message)) from None
         except RecursionError:
             problem = f"the document is nested more than {MAX_META_DEPTH} levels deep"
@@ -69,6 +86,7 @@ class Encoding:
         except UnicodeDecodeError:
             raise DocumentError("malformed", "a string is not valid UTF-8") from None
         except msgspec.DecodeError as error:
+            _refuse_framed(message)
             raise DocumentError("malformed", f"not valid {self.name}: {error}") from None
         return document
 
@@ -80,13 +98,52 @@ class Encoding:
             raise DocumentError("too_large", problem, result.id)
         return message
 
+    def describe_fields(self, message: bytes) -> str:
+        """A clause that lists the message's fields, by their dotted paths."""
+        paths = self._paths(message.removeprefix(BOM_UTF8), _DEEPEST_LISTED_FIELD)
+        return list_fields(list(islice(paths, _MOST_LISTED_FIELDS + 1)))
+
+    def _paths(self, encoded: bytes | Raw, depth: int) -> Iterator[str]:
+        try:
+            fields = self.parse(encoded, type=dict[str, Raw]) if depth else {}
+        except UNREADABLE:
+            return
+        for name, value in fields.items():
+            inner = list(islice(self._paths(value, depth - 1), _MOST_LISTED_FIELDS))
+            yield from [f"{name}.{path}" for path in inner] or [name]
+
     def _id(self, message: bytes) -> str | int | None:
         """The id of a faulty document, if it has one that can be read."""
         try:
             identified: _Identified = self.parse(message, type=_Identified)
-        except _UNREADABLE:
+        except UNREADABLE:
             return None
         return identified.id
+
+
+def list_fields(paths: Sequence[str]) -> str:
+    """A clause for an error message.
+
+    >>> list_fields(["uuid", "article.body"])
+    'its fields are uuid, article.body'
+    """
+    more = " and more" * (len(paths) > _MOST_LISTED_FIELDS)
+    listed = ", ".join(paths[:_MOST_LISTED_FIELDS])
+    return f"its fields are {listed}{more}" if paths else "it has no fields"
+
+
+def is_framed(message: bytes) -> bool:
+    """Whether a message starts as in Confluent's framing: a zero, and a schema's id of 4 bytes."""
+    return len(message) >= 5 and message[0] == 0
+
+
+def _refuse_framed(message: bytes) -> None:
+    if is_framed(message):
+        raise DocumentError(
+            "malformed",
+            "it starts like Avro, Protobuf or JSON in a schema registry's framing,"
+            " which a worker reads with --schema-registry",
+        )
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -142,6 +199,7 @@ JSON = Encoding(
     msgspec.json.Decoder(_EncodedDocument, strict=False).decode,
     msgspec.json.Decoder(float_hook=len).decode,  # only its shape matters, so any number will do
     msgspec.json.Encoder().encode,
+    lambda wanted: msgspec.json.Decoder(wanted).decode,
 )
 MSGPACK = Encoding(
     "MessagePack",
@@ -149,6 +207,7 @@ MSGPACK = Encoding(
     msgspec.msgpack.Decoder(_EncodedDocument, strict=False).decode,
     msgspec.msgpack.decode,
     msgspec.msgpack.Encoder().encode,
+    lambda wanted: msgspec.msgpack.Decoder(wanted).decode,
 )
 ENCODINGS = {
     "application/json": JSON,

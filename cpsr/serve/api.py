@@ -8,6 +8,7 @@ from cpsr.documents import MAX_DOCUMENT_BYTES, Failure
 from cpsr.errors import DocumentError, KBError
 from cpsr.formats import nif
 from cpsr.formats.messages import ENCODINGS, JSON, Encoding
+from cpsr.formats.record_fields import RecordFields
 from cpsr.linker import Linker
 from cpsr.serve.bodies import ServerRefusal, Transfers
 from cpsr.serve.scheduler import Scheduler
@@ -36,8 +37,11 @@ class _ErrorBody(Failure):
 class LinkEndpoint:
     """The handler of `/link`."""
 
-    def __init__(self, linker: Linker, scheduler: Scheduler, transfers: Transfers) -> None:
+    def __init__(
+        self, linker: Linker, scheduler: Scheduler, transfers: Transfers, fields: RecordFields
+    ) -> None:
         self._linker, self._scheduler, self._transfers = linker, scheduler, transfers
+        self._readers = {each.name: fields.reading(each) for each in ENCODINGS.values()}
 
     async def post(self, request: web.Request) -> web.StreamResponse:
         """Answer with the linked document, or with an error and its status."""
@@ -66,7 +70,7 @@ class LinkEndpoint:
 
     async def _link_message(self, request: web.Request, encoding: Encoding) -> bytes:
         message = await self._transfers.receive(request, MAX_DOCUMENT_BYTES)
-        outcome = await self._scheduler.link(message, encoding)
+        outcome = await self._scheduler.link(message, self._readers[encoding.name])
         if isinstance(outcome, DocumentError):
             raise outcome
         return outcome

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from cpsr.errors import CpsrError
+from cpsr.formats.record_fields import RecordFields
 from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
 from cpsr.serve.api import LinkEndpoint
@@ -20,7 +21,12 @@ from cpsr.serve.playground import Playground
 from cpsr.serve.scheduler import Scheduler
 
 
-def make_app(linker: Linker, open_spotter: Callable[[], Linker], host: str) -> web.Application:
+def make_app(
+    linker: Linker,
+    open_spotter: Callable[[], Linker],
+    host: str,
+    fields: RecordFields | None = None,
+) -> web.Application:
     """The server's routes, for a server that listens on `host`.
 
     `open_spotter` opens the linker that the page uses, which must find mentions by itself.
@@ -42,7 +48,9 @@ def make_app(linker: Linker, open_spotter: Callable[[], Linker], host: str) -> w
     scheduler, transfers = Scheduler(linker), Transfers()
     playground = Playground(open_spotter, scheduler, transfers)
     app = web.Application(middlewares=[refuse_other_sites])
-    app.router.add_post("/link", LinkEndpoint(linker, scheduler, transfers).post)
+    app.router.add_post(
+        "/link", LinkEndpoint(linker, scheduler, transfers, fields or RecordFields()).post
+    )
     app.router.add_get("/", playground.get)
     app.router.add_post("/", playground.post)
     return app

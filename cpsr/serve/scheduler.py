@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from cpsr.errors import DocumentError
-from cpsr.formats.messages import Encoding
+from cpsr.formats.messages import MessageFormat
 from cpsr.linker import Linker
 from cpsr.serve.bodies import ServerRefusal
 
@@ -24,11 +24,11 @@ class Scheduler:
 
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
-        self._small: list[tuple[bytes, Encoding, asyncio.Future[Outcome]]] = []
+        self._small: list[tuple[bytes, MessageFormat, asyncio.Future[Outcome]]] = []
         self._threads = ThreadPoolExecutor(_THREADS)
         self._large_jobs = 0
 
-    async def link(self, message: bytes, encoding: Encoding) -> Outcome:
+    async def link(self, message: bytes, encoding: MessageFormat) -> Outcome:
         """The encoded result of one encoded document, or the reason why it has none."""
         if len(message) > _SMALL_BYTES:
             return await self.run_in_thread(

@@ -13,6 +13,7 @@ import pytest
 from cpsr import CpsrError
 from cpsr.cli.link import link
 from cpsr.documents import MAX_DOCUMENT_BYTES
+from cpsr.formats.record_fields import RecordFields
 from tests.helpers.making import book, cpsr, demo_gold, encode, names, write_lines
 from tests.helpers.nif import links, turtle, uris
 
@@ -41,7 +42,7 @@ def test_links_memory_does_not_grow_with_its_bad_documents(linker, tmp_path, cap
         tracemalloc.start()
         try:
             with patch("cpsr.cli.link.tune_process"), pytest.raises(CpsrError):
-                link.__wrapped__(SimpleNamespace(open=lambda: linker), path)
+                link.__wrapped__(SimpleNamespace(open=lambda: linker), RecordFields(), [path])
             assert capsys.readouterr().out.count("\n") == 4 * rounds
             return tracemalloc.get_traced_memory()[1]
         finally:

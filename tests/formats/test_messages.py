@@ -196,8 +196,8 @@ def test_any_bytes_give_a_result_or_a_named_error(linker, messages):
 
 
 def test_the_schemas_are_those_of_the_types():
-    stored = {path.name: json.loads(path.read_bytes()) for path in SCHEMAS.glob("*.schema.json")}
-    assert stored == {name: json.loads(content) for name, content in schema_files().items()}
+    generated = (path for path in SCHEMAS.iterdir() if path.suffix in (".json", ".avsc", ".proto"))
+    assert {path.name: path.read_bytes() for path in generated} == schema_files()
 
 
 @pytest.mark.parametrize("example", sorted(SCHEMAS.glob("examples/*.json")), ids=lambda p: p.name)

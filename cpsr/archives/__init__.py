@@ -1,0 +1,1 @@
+"""Linking archives: files of Parquet, CSV or JSON Lines, into a folder, on all cores."""

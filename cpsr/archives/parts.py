@@ -1,0 +1,110 @@
+"""Parts: the runs of a file's rows that are each linked and written as one output file."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec import Raw
+
+from cpsr.archives.inputs import is_parquet, read_batches, read_messages, stored_size
+from cpsr.archives.output_folder import PartFiles, written_whole
+from cpsr.documents import Failure
+from cpsr.errors import DocumentError
+from cpsr.formats.arrow_rows import TableFormat, dump_row
+from cpsr.formats.lines import Line
+from cpsr.formats.messages import JSON, UNREADABLE
+from cpsr.formats.record_fields import RecordFields
+from cpsr.linker import Linker
+
+_ROW_BYTES = 64  # what a row counts for beside its contents, since its result is never empty
+_LINES_AT_A_TIME = 256
+
+
+class Part(NamedTuple):
+    """Some rows of a file: numbered lines of JSON, or Arrow record batches."""
+
+    file: Path
+    first_row: int
+    rows: int
+    stored_size: int  # about how much of the file it is
+    contents: list[Any]
+
+
+class _BadRow(Failure):
+    file: str
+    row: int  # its line, in a file that has lines
+    record: Any
+
+
+def cut_into_parts(file: Path, fields: RecordFields, part_bytes: int) -> Iterator[Part]:
+    """The file's parts, which are the same at every reading. Raises CpsrError."""
+    sized: Iterator[tuple[Any, int, int]]
+    if is_parquet(file):
+        sized = ((batch, len(batch), batch.nbytes) for batch in read_batches(file, fields))
+    else:
+        lines = chain.from_iterable(read_messages(file, fields))
+        sized = ((line, 1, len(line[1])) for line in lines)
+    contents, first_row, rows, size = [], 1, 0, 0
+    for content, own_rows, own_size in sized:
+        contents.append(content)
+        rows, size = rows + own_rows, size + own_size
+        if size + rows * _ROW_BYTES >= part_bytes:
+            yield Part(file, first_row, rows, stored_size(file, rows, size), contents)
+            contents, first_row, rows, size = [], first_row + rows, 0, 0
+    if rows:
+        yield Part(file, first_row, rows, stored_size(file, rows, size), contents)
+
+
+def link_part(part: Part, files: PartFiles, linker: Linker, fields: RecordFields) -> None:
+    """Write the part's results and its bad rows. The results appear last, and mark it as done."""
+    write = _write_parquet if is_parquet(part.file) else _write_lines
+    with written_whole(files.results, files.scratch) as output:
+        if bad_rows := write(part, output, linker, fields):
+            with written_whole(files.bad_rows, files.scratch) as bad_output:
+                bad_output.writelines(dump_row(row) + b"\n" for row in bad_rows)
+
+
+def _write_lines(part: Part, output: Any, linker: Linker, fields: RecordFields) -> list[_BadRow]:
+    reader, bad_rows = fields.reading(JSON), []
+    for start in range(0, part.rows, _LINES_AT_A_TIME):
+        lines: list[Line] = part.contents[start : start + _LINES_AT_A_TIME]
+        outcomes = linker.link_messages([line for _, line in lines], [reader] * len(lines))
+        results = []
+        for (number, line), outcome in zip(lines, outcomes, strict=True):
+            if isinstance(outcome, DocumentError):
+                why = outcome.document_id, outcome.message.encode(errors="replace").decode()
+                bad_rows.append(_BadRow(*why, str(part.file), number, _as_sent(line)))
+            else:
+                results.append(outcome)
+        output.write(b"\n".join([*results, b""]))
+    return bad_rows
+
+
+def _as_sent(line: bytes) -> Raw | str:
+    try:
+        JSON.parse_meta(Raw(line))
+    except UNREADABLE:
+        return line.decode(errors="backslashreplace")
+    return Raw(line)
+
+
+def _write_parquet(part: Part, output: Any, linker: Linker, fields: RecordFields) -> list[_BadRow]:
+    rows = pa.concat_batches(part.contents)
+    table_format = TableFormat(rows.schema, fields)
+    results = pa.Table.from_batches(table_format.link(rows, linker.link_messages))
+    bad_rows, good, start = [], [], 0
+    if results["error"].null_count < len(results):
+        paths = [*fields.linked_paths, *fields.carried_paths]
+        for row, error in enumerate(results["error"].to_pylist()):
+            if error is not None:
+                (record,) = table_format.records(rows.slice(row, 1), paths)
+                own_id, number = results["id"][row].as_py(), part.first_row + row
+                bad_rows.append(_BadRow(own_id, error, str(part.file), number, record))
+                good.append(results.slice(start, row - start))
+                start = row + 1
+    results = pa.concat_tables([*good, results.slice(start)]).drop_columns("error")
+    pq.write_table(results, output, write_statistics=["id"])
+    return bad_rows

@@ -1,0 +1,142 @@
+"""Linking an archive: this process reads and cuts the files, and others link the parts."""
+
+import hashlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from cpsr.archives.inputs import find_files
+from cpsr.archives.output_folder import OutputFolder, PartFiles
+from cpsr.archives.parts import Part, cut_into_parts, link_part
+from cpsr.errors import CpsrError
+from cpsr.formats.record_fields import RecordFields
+from cpsr.kernels.process import tune_process
+from cpsr.linker import Linker
+
+_PARTS_A_JOB = 2  # one in hand and one waiting, which bounds the memory
+
+
+@dataclass
+class ArchiveReport:
+    """What a run did. The bad rows are those of all runs into the folder."""
+
+    bad_rows_file: Path
+    rows: int = 0
+    bad_rows: int = 0
+    parts_done_before: bool = False
+    unreadable: list[str] = field(default_factory=list)  # a message for each such file
+
+
+def link_archive(
+    paths: Sequence[Path], out: Path, linker: Linker, fields: RecordFields, jobs: int
+) -> ArchiveReport:
+    """Link the files and folders into the folder `out`, but for the parts that it has already."""
+    files = find_files(paths, out)
+    if streams := [file for file in files if not file.is_file()]:
+        raise CpsrError(f"--out needs files that can be read again, and {streams[0]} is not one")
+    with closing(OutputFolder(out, files, _settings(linker, fields))) as folder:
+        report = ArchiveReport(folder.bad_rows)
+        work = _missing_parts(files, folder, fields, report)
+        if jobs == 1:
+            for part, part_files in work:
+                link_part(part, part_files, linker, fields)
+        else:
+            _link_in_processes(work, linker, fields, jobs)
+        report.bad_rows = folder.gather_bad_rows()
+    return report
+
+
+def _settings(linker: Linker, fields: RecordFields) -> dict[str, Any]:
+    """All that decides the results and where files are cut, named as an error would name it."""
+    options = asdict(linker.options) | asdict(fields)
+    return {
+        **{f"--{name.replace('_', '-')}": _by_content(value) for name, value in options.items()},
+        "KB": linker.kb.manifest.content_id,
+        "model": linker.model_id,
+        "release of cpsr": version("cpsr-linker"),
+        "release of pyarrow": version("pyarrow"),
+    }
+
+
+def _by_content(option: Any) -> Any:
+    """An option's value, with a digest in the place of each file that it names."""
+    if isinstance(option, Path):
+        with option.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return list(map(_by_content, option)) if isinstance(option, list | tuple) else option
+
+
+def _missing_parts(
+    files: list[Path], folder: OutputFolder, fields: RecordFields, report: ArchiveReport
+) -> Iterator[tuple[Part, PartFiles]]:
+    """The parts that are not written yet. It moves the progress bar as they are taken."""
+    sizes = [file.stat().st_size for file in files]
+    with tqdm(total=sum(sizes), unit="B", unit_scale=True, disable=None, leave=False) as bar:
+        for file, size in zip(files, sizes, strict=True):
+            end, count = bar.n + size, 0
+            if folder.is_done(file):
+                report.parts_done_before = True
+                bar.update(size)
+                continue
+            try:
+                for count, part in enumerate(cut_into_parts(file, fields, folder.part_bytes), 1):
+                    part_files = folder.part_files(file, count - 1)
+                    if part_files.results.exists():
+                        report.parts_done_before = True
+                    else:
+                        yield part, part_files
+                        report.rows += part.rows
+                    bar.set_postfix_str(f"{report.rows:,} rows", refresh=False)
+                    bar.update(min(part.stored_size, end - bar.n))
+                folder.note_parts(file, count)
+            except CpsrError as error:
+                report.unreadable.append(str(error))
+            bar.update(end - bar.n)
+
+
+def _link_in_processes(
+    work: Iterator[tuple[Part, PartFiles]], linker: Linker, fields: RecordFields, jobs: int
+) -> None:
+    # A fork would copy the locks of Arrow's and RocksDB's threads, perhaps while they are held.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_job, (linker,))
+    running: set[Future[None]] = set()
+    try:
+        for part, part_files in work:
+            running.add(pool.submit(link_part, part, part_files, linker, fields))
+            if len(running) >= _PARTS_A_JOB * jobs:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                for each in done:
+                    each.result()
+        for each in running:
+            each.result()
+    except BrokenProcessPool:
+        raise CpsrError(
+            "a job was killed, perhaps for want of memory; the same command goes on from here"
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_job(linker: Linker) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its jobs
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    linker.warm_up()
+    tune_process()
+
+
+def _exit_with_parent() -> None:
+    """A pool's processes would otherwise wait for ever for a command that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,109 @@
+"""Arrow in and out, pickled linkers, and Spark."""
+
+import multiprocessing
+import pickle
+import shutil
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from cpsr import CpsrError, KBError, Linker
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.pages import in_memory
+from cpsr.updates.live_kb import LiveKB
+from tests.helpers.archives import FIELDS, expected_results, records
+from tests.helpers.kafka import why_no_java
+from tests.helpers.making import demo_pages, names
+from tests.helpers.results import without_blanks
+
+SENT = list(records(40, bad={7}))
+
+
+def check(linker, rows):
+    assert "not a span" in rows[7].pop("error")
+    assert without_blanks(rows.pop(7)) == {"id": 7, "meta": {"feed": "wire"}}
+    assert without_blanks(rows) == expected_results(linker, SENT)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda table: pa.concat_tables([table[:3], table[3:3], table[3:]]),
+        lambda table: pd.DataFrame(SENT).assign(other=object()),
+        pl.from_arrow,
+        duckdb.from_arrow,
+    ],
+    ids=["Arrow", "pandas", "Polars", "DuckDB"],
+)
+def test_a_table_gets_a_row_for_each_row(linker, make):
+    results = linker.link_arrow(make(pa.Table.from_pylist(SENT)), **FIELDS)
+    assert len(results.to_pandas()) == len(pl.from_arrow(results)) == 40
+    check(linker, results.to_pylist())
+
+
+def test_nulls_other_ner_shapes_and_no_rows(linker):
+    found = [{"entity_group": "LOC", "word": "Peru", "start": 0, "end": 4, "score": 0.9}]
+    table = pa.table(
+        {"text": ["Peru", "Peru", None], "entities": [found, None, None], "x": [1] * 3}
+    )
+    results = linker.link_arrow(table)
+    first, second, third = results.to_pylist()
+    assert (first["annotations"][0]["label"], first["id"]) == ("LOC", None)
+    assert second["error"].endswith("its fields are text, entities, x")
+    assert third["annotations"] is None
+    assert linker.link_arrow(table[:0]).schema == results.schema
+    spotted = Linker.open(linker.kb, spot=True).link_arrow({"text": ["Led Zeppelin"]})
+    assert spotted["annotations"][0][0]["text"].as_py() == "Led Zeppelin"
+    with pytest.raises(CpsrError, match="no column body; its fields are text, entities, x"):
+        linker.link_arrow(table, text_field="body")
+
+
+def test_a_linker_is_pickled_as_its_path_and_options(demo_kb, tmp_path, monkeypatch):
+    shutil.copytree(demo_kb, tmp_path / "kb")
+    monkeypatch.chdir(tmp_path)
+    linker = Linker.open("kb", min_confidence=0.5)
+    pickled, unused = pickle.dumps(linker), pickle.dumps(Linker.open("kb"))
+    monkeypatch.chdir("/")
+    assert len(pickled) < 1_000
+    assert pickle.loads(pickled) is pickle.loads(pickled)
+    assert pickle.loads(pickled).options == linker.options
+    assert pickle.loads(pickled).link(names("Page")) == linker.link(names("Page"))
+    with pytest.raises(CpsrError, match="live updates"):
+        pickle.dumps(Linker.open(LiveKB(demo_kb)))
+    build_kb([in_memory(demo_pages()[:5])], tmp_path / "kb")
+    with pytest.raises(KBError, match="not the one"):
+        pickle.loads(unused)
+
+
+@pytest.mark.slow
+def test_a_process_pool_links(linker):
+    documents = [names("Page", "Led Zeppelin", id=number) for number in range(4)]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert list(pool.map(linker.link, documents)) == linker.link_many(documents)
+
+
+@pytest.mark.slow
+def test_spark_links_a_data_frame(linker, tmp_path):
+    from cpsr.spark import link_data_frame
+    from tests.helpers.spark import local_spark
+
+    if reason := why_no_java():
+        pytest.skip(reason)
+    with local_spark(tmp_path) as spark:
+        frame = spark.createDataFrame(pa.Table.from_pylist(SENT)).repartition(4)
+        results = link_data_frame(frame, linker, **FIELDS)
+        check(linker, results.toArrow().sort_by("id").to_pylist())
+        with pytest.raises(CpsrError, match=r"no column text or mentions; .*story"):
+            link_data_frame(frame, linker)
+
+
+def test_spark_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspark.sql.pandas.types", None)
+    monkeypatch.delitem(sys.modules, "cpsr.spark", raising=False)
+    with pytest.raises(CpsrError, match="the extra `spark`"):
+        import cpsr.spark  # noqa: F401

@@ -1,0 +1,172 @@
+"""Protobuf messages as plain records, by a schema that is known only when they arrive."""
+
+import base64
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from confluent_kafka.schema_registry.common import protobuf as confluent_types
+from google.protobuf import descriptor_pool, json_format
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.message_factory import GetMessageClass
+from grpc_tools import protoc
+
+_OWN_FILE = "cpsr-schema.proto"
+_INTEGERS = {
+    FieldDescriptor.CPPTYPE_INT32,
+    FieldDescriptor.CPPTYPE_INT64,
+    FieldDescriptor.CPPTYPE_UINT32,
+    FieldDescriptor.CPPTYPE_UINT64,
+}
+
+
+def file_descriptor(schema: str, imports: dict[str, str]) -> Any:
+    """A schema, compiled. `imports` has the files that it needs, each after those that it does.
+
+    Registries give a schema as the text of a `.proto` file, or as a descriptor in Base64.
+    """
+    files = _well_known_files()
+    for name, text in (imports | {_OWN_FILE: schema}).items():
+        if name not in files:
+            files[name] = _parsed(text, files)
+            files[name].name = name
+    pool = descriptor_pool.DescriptorPool()
+    for file in files.values():
+        pool.Add(file)
+    return pool.FindFileByName(_OWN_FILE)
+
+
+def in_base64(schema: str) -> str:
+    """The text of a `.proto` file as Confluent's Python client registers and expects it."""
+    return base64.b64encode(_parsed(schema, {}).SerializeToString()).decode()
+
+
+def _well_known_files() -> dict[str, Any]:
+    """Google's and Confluent's types, which schemas import without a reference to them."""
+    files: dict[str, Any] = {}
+
+    def add(file: Any) -> None:
+        for needed in file.dependencies:
+            add(needed)
+        files.setdefault(file.name, FileDescriptorProto.FromString(file.serialized_pb))
+
+    for name, module in vars(confluent_types).items():
+        if name.endswith("_pb2"):
+            add(module.DESCRIPTOR)
+    return files
+
+
+def _parsed(schema: str, known: dict[str, Any]) -> Any:
+    try:
+        return FileDescriptorProto.FromString(base64.b64decode(schema, validate=True))
+    except ValueError:
+        pass  # it is text
+    with TemporaryDirectory(prefix="cpsr-") as folder:
+        source, given, made = (Path(folder, name) for name in (_OWN_FILE, "given", "made"))
+        source.write_text(schema, encoding="utf-8")
+        given.write_bytes(FileDescriptorSet(file=known.values()).SerializeToString())
+        options = f"-I{folder}", f"--descriptor_set_in={given}", f"--descriptor_set_out={made}"
+        if protoc.main(["protoc", *options, _OWN_FILE]):
+            raise ValueError("protoc cannot compile it")
+        return FileDescriptorSet.FromString(made.read_bytes()).file[0]
+
+
+def protobuf_reader(file: Any, spots: bool) -> Callable[[bytes], Any]:
+    """A function from a framed value, less its schema's id, to its record.
+
+    Protobuf cannot tell an empty list from none. It is taken for none if the linker `spots`.
+    """
+
+    @lru_cache(64)
+    def reader_at(indexes: tuple[int, ...]) -> tuple[Any, Callable[[Any], Any]]:
+        descriptor = list(file.message_types_by_name.values())[indexes[0]]
+        for index in indexes[1:]:
+            descriptor = descriptor.nested_types[index]
+        return GetMessageClass(descriptor).FromString, _RecordReaders(spots).whole(descriptor)
+
+    def read(payload: bytes) -> Any:
+        indexes, size = ((0,), 1) if payload[0] == 0 else _message_indexes(payload)
+        parse, as_record = reader_at(indexes)
+        record = as_record(parse(payload[size:]))
+        if record.get("text") == "" and not spots:
+            del record["text"]
+        return record
+
+    return read
+
+
+def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
+    """The path to a message in its file, and its size: a count, then indexes, as zigzag varints."""
+    numbers: list[int] = []
+    number = shift = 0
+    for size, byte in enumerate(payload[:64], 1):
+        number, shift = number | (byte & 0x7F) << shift, shift + 7
+        if byte < 0x80:
+            numbers.append(number >> 1)
+            number = shift = 0
+            if len(numbers) > numbers[0]:
+                return tuple(numbers[1:]), size
+    raise ValueError("it does not say which of the schema's messages it is")
+
+
+class _RecordReaders:
+    """Makes the functions that turn messages into dicts. Protobuf's own is several times slower."""
+
+    def __init__(self, spots: bool) -> None:
+        self._spots = spots
+        self._made: dict[tuple[Any, bool], Callable[[Any], Any]] = {}
+
+    def whole(self, descriptor: Any, is_item: bool = False) -> Callable[[Any], Any]:
+        """The function for one type of message, or for one that `is_item` of a list.
+
+        A plain field is not sent if it is 0 or empty, and then gets that value. In a list's item,
+        such as a mention, it does so only if it is an integer, and another integer was sent: `end`
+        alone is a span from 0, and a mention with neither has no offsets.
+        """
+        if descriptor.file.package == "google.protobuf":
+            return json_format.MessageToDict  # type: ignore[no-any-return]
+        if (descriptor, is_item) in self._made:
+            return self._made[descriptor, is_item]
+        names = {field: field.name for field in descriptor.fields}
+        conversions: list[tuple[str, Callable[[Any], Any]]] = []
+        plain = [field for field in descriptor.fields if not field.has_presence]
+        if is_item:
+            plain = [x for x in plain if x.cpp_type in _INTEGERS and not x.is_repeated]
+        defaults = {x.name: x.default_value for x in plain if not (x.is_repeated and self._spots)}
+        if not is_item:
+            defaults |= {x.name: None for x in names if x.has_presence and not x.message_type}
+
+        def as_record(message: Any) -> Any:
+            record = {names[x]: value for x, value in message.ListFields() if x in names}
+            if defaults and not (is_item and defaults.keys().isdisjoint(record)):
+                record = defaults | record
+            for name, convert in conversions:
+                if (value := record.get(name)) is not None:
+                    record[name] = convert(value)
+            return record
+
+        self._made[descriptor, is_item] = as_record  # before its fields, which may be of its type
+        for field in descriptor.fields:
+            if convert := self._conversion(field, is_item):
+                conversions.append((field.name, convert))
+        return as_record
+
+    def _conversion(self, field: Any, is_in_item: bool) -> Callable[[Any], Any] | None:
+        """What makes a field's value plain; None if it is already."""
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            value = self._conversion(field.message_type.fields_by_name["value"], is_in_item)
+            return lambda pairs: {
+                key: value(pairs[key]) if value else pairs[key] for key in sorted(pairs)
+            }
+        one: Callable[[Any], Any] | None = None
+        if field.message_type:
+            one = self.whole(field.message_type, is_in_item or field.is_repeated)
+        elif field.enum_type:
+            labels = {each.number: each.name for each in field.enum_type.values}
+            one = lambda number: labels.get(number, number)  # noqa: E731
+        if field.is_repeated:
+            return (lambda items: list(map(one, items))) if one else list
+        return one
