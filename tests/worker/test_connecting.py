@@ -23,6 +23,7 @@ from tests.helpers.kafka import PASSWORD, key_pem
 from tests.helpers.making import encode, names, noise
 
 ALIAS = json.dumps({"kind": "alias", "name": "Zoso", "entity": "Jimmy Page"})
+WITH_PASSWORD = Mechanism.PLAIN, Mechanism.SCRAM_SHA_256, Mechanism.SCRAM_SHA_512
 
 
 def set_scram_password(broker, user, password):
@@ -57,7 +58,7 @@ def ways(broker, tmp_path_factory):
             "tls_key_password_file": folder / "password",
             **trust,
         },
-        **{each.value: {**sasl, "sasl_mechanism": each} for each in Mechanism},
+        **{each.value: {**sasl, "sasl_mechanism": each} for each in WITH_PASSWORD},
         "unencrypted": {
             "broker": broker.addresses["CLEAR"],
             "sasl_mechanism": Mechanism.PLAIN,
@@ -71,7 +72,7 @@ def variables(fields):
     return {f"CPSR_{name.upper()}": str(value) for name, value in fields.items()}
 
 
-@pytest.mark.parametrize("way", ["TLS", "mutual TLS", *map(str, Mechanism), "unencrypted"])
+@pytest.mark.parametrize("way", ["TLS", "mutual TLS", *map(str, WITH_PASSWORD), "unencrypted"])
 def test_every_command_connects(pipeline, ways, way):
     given = variables(ways[way])
     worker = pipeline.start_worker(**given)
@@ -103,7 +104,10 @@ def test_each_refusal_is_named_without_waiting(broker, ways):
         (ways["unencrypted"] | {"sasl_mechanism": Mechanism.SCRAM_SHA_256}, "does not offer"),
         (ways["unencrypted"] | {"unencrypted_credentials": False}, "has no TLS"),
         (ways["TLS"] | {"broker": at["OPEN"]}, "has no TLS"),
-        *((ways[m] | {"sasl_password_file": folder / "wrong"}, "or password") for m in Mechanism),
+        *(
+            (ways[m] | {"sasl_password_file": folder / "wrong"}, "or password")
+            for m in WITH_PASSWORD
+        ),
     ]:
         # Waiting would end in "gave no answer" instead.
         with pytest.raises(CpsrError, match=words) as refusal:

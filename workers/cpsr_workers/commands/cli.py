@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 
 from cpsr.cli import options
 from cpsr.errors import Cause, CpsrError
+from cpsr.formats.record_fields import RecordFields
 from cpsr_workers.kafka.connection import Connection
 from cpsr_workers.loop.settings import (
     DeadLetterTopic,
@@ -19,6 +20,7 @@ from cpsr_workers.loop.settings import (
     UpdatesTopic,
     check_topics,
 )
+from cpsr_workers.registry.options import RegistryOptions
 
 _CAUSES = get_args(Cause)
 
@@ -32,14 +34,22 @@ def register(commands: Typer, kb_commands: Typer) -> None:
 
 
 @options.with_groups
-def worker(linking: options.Linking, settings: Settings, connection: Connection) -> None:
+def worker(
+    linking: options.Linking,
+    fields: RecordFields,
+    settings: Settings,
+    connection: Connection,
+    registry: RegistryOptions,
+) -> None:
     """Link documents from one Kafka topic to another, until stopped."""
     from cpsr_workers.loop.logs import logging_as
 
     with logging_as(settings.log_format):
         from cpsr_workers.loop.app import run_worker
+        from cpsr_workers.loop.record_formats import open_formats
 
-        run_worker(linking, connection, settings)
+        formats = open_formats(fields, registry, connection, settings, linking.spot)
+        run_worker(linking, formats, connection, settings)
 
 
 @options.with_groups

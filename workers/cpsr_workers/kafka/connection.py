@@ -1,6 +1,5 @@
-"""How to connect to Kafka: the options of every command that does, and the secrets behind them."""
+"""How to connect to Kafka: the options of every command that does."""
 
-import os
 import re
 import ssl
 from dataclasses import dataclass
@@ -12,8 +11,11 @@ from typing import Annotated, Any
 from typer import Option
 
 from cpsr import CpsrError
+from cpsr_workers.kafka.secrets import check_url, read_secret, tls_context
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[\w:.%]+\])(:(?P<port>\d{1,5}))?")
+_MSK_REGION = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
+_EXTENSION = re.compile(r"[A-Za-z]+=[ -~]+")  # RFC 7628
 
 
 class Mechanism(StrEnum):
@@ -22,6 +24,8 @@ class Mechanism(StrEnum):
     PLAIN = "PLAIN"
     SCRAM_SHA_256 = "SCRAM-SHA-256"
     SCRAM_SHA_512 = "SCRAM-SHA-512"
+    OAUTHBEARER = "OAUTHBEARER"
+    AWS_MSK_IAM = "AWS_MSK_IAM"  # OAUTHBEARER on the wire
 
 
 def _option(variable: str, meaning: str, *names: str, **more: Any) -> Any:
@@ -59,6 +63,25 @@ class Connection:
     sasl_username: Annotated[str | None, _option("CPSR_SASL_USERNAME", "As this user.")] = None
     sasl_password_file: Annotated[
         Path | None, _option("CPSR_SASL_PASSWORD_FILE", "Or set CPSR_SASL_PASSWORD.")
+    ] = None
+    oauth_token_url: Annotated[
+        str | None, _option("CPSR_OAUTH_TOKEN_URL", "For OAUTHBEARER: the token endpoint.")
+    ] = None
+    oauth_client_id: Annotated[str | None, _option("CPSR_OAUTH_CLIENT_ID", "As this client.")] = (
+        None
+    )
+    oauth_client_secret_file: Annotated[
+        Path | None, _option("CPSR_OAUTH_CLIENT_SECRET_FILE", "Or set CPSR_OAUTH_CLIENT_SECRET.")
+    ] = None
+    oauth_scope: Annotated[str | None, _option("CPSR_OAUTH_SCOPE", "The scope to ask for.")] = None
+    oauth_extensions: Annotated[
+        str | None, _option("CPSR_OAUTH_EXTENSIONS", "NAME=VALUE,... to send to the broker.")
+    ] = None
+    oauth_ca: Annotated[
+        Path | None, _option("CPSR_OAUTH_CA", "PEM file of the token endpoint's CAs.")
+    ] = None
+    aws_region: Annotated[
+        str | None, _option("CPSR_AWS_REGION", "For AWS_MSK_IAM, if --broker does not name it.")
     ] = None
     unencrypted_credentials: Annotated[
         bool,
@@ -98,8 +121,15 @@ class Connection:
             **login,
         }
 
-    def _login(self) -> dict[str, str]:
-        password = _secret("CPSR_SASL_PASSWORD", self.sasl_password_file)
+    def _login(self) -> dict[str, Any]:
+        password = read_secret("CPSR_SASL_PASSWORD", self.sasl_password_file)
+        oauth = self.oauth_token_url, self.oauth_client_id, self.oauth_client_secret_file
+        if self.sasl_mechanism != Mechanism.OAUTHBEARER and any(oauth):
+            raise CpsrError("the --oauth options need --sasl-mechanism OAUTHBEARER")
+        if self.sasl_mechanism in (Mechanism.OAUTHBEARER, Mechanism.AWS_MSK_IAM):
+            if self.sasl_username or password:
+                raise CpsrError(f"{self.sasl_mechanism} takes no SASL username or password")
+            return {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": self._tokens()}
         if self.sasl_mechanism and self.sasl_username and password:
             return {
                 "sasl_mechanism": self.sasl_mechanism.value,
@@ -113,36 +143,30 @@ class Connection:
             )
         return {}
 
+    def _tokens(self) -> object:
+        # Imported here, so that the commands without Kafka do not wait for aiokafka.
+        from cpsr_workers.kafka.tokens import RenewedToken, client_credentials, msk_signer
+
+        if self.sasl_mechanism == Mechanism.AWS_MSK_IAM:
+            in_address = _MSK_REGION.search(self.broker)
+            if not (region := self.aws_region or (in_address and in_address[1])):
+                raise CpsrError("AWS_MSK_IAM needs --aws-region, as --broker names no region")
+            return RenewedToken(msk_signer(region), {})
+        url, client_id = self.oauth_token_url, self.oauth_client_id
+        secret = read_secret("CPSR_OAUTH_CLIENT_SECRET", self.oauth_client_secret_file)
+        if not (url and client_id and secret):
+            raise CpsrError(
+                "OAUTHBEARER needs --oauth-token-url, --oauth-client-id, and a secret in"
+                " --oauth-client-secret-file or CPSR_OAUTH_CLIENT_SECRET"
+            )
+        check_url("--oauth-token-url", url, must_encrypt=not self.unencrypted_credentials)
+        pairs = [each.strip() for each in (self.oauth_extensions or "").split(",") if each.strip()]
+        if not all(map(_EXTENSION.fullmatch, pairs)):
+            raise CpsrError("--oauth-extensions takes NAME=VALUE, or several with commas")
+        tls = tls_context("--oauth", self.oauth_ca)
+        source = client_credentials(url, client_id, secret, self.oauth_scope, tls)
+        return RenewedToken(source, dict(pair.split("=", 1) for pair in pairs))
+
     def _tls_context(self) -> ssl.SSLContext:
-        # No path is quoted, since a variable may have been given the secret in its place.
-        try:
-            context = ssl.create_default_context(cafile=self.tls_ca)
-        except OSError as error:
-            raise CpsrError(f"cannot read --tls-ca: {error.strerror}") from None
-        if self.tls_key and not self.tls_cert:
-            raise CpsrError("--tls-key needs --tls-cert")
-        if self.tls_cert:
-            # Given no password at all, OpenSSL would wait for one at the terminal.
-            password = _secret("CPSR_TLS_KEY_PASSWORD", self.tls_key_password_file)
-            try:
-                context.load_cert_chain(self.tls_cert, self.tls_key, password)
-            except OSError as error:
-                raise CpsrError(
-                    f"cannot load --tls-cert and its key: {error.strerror}; they must be"
-                    " a pair of PEM files, and an encrypted key needs its password"
-                ) from None
-        return context
-
-
-def _secret(variable: str, file: Path | None) -> str:
-    if file is None:
-        return os.environ.get(variable, "").rstrip("\r\n")
-    option = f"--{variable.removeprefix('CPSR_').lower().replace('_', '-')}-file"
-    if os.environ.get(variable):
-        raise CpsrError(f"give {variable} or {option}, not both")
-    try:
-        return file.read_text(encoding="utf-8-sig").rstrip("\n")
-    except OSError as error:
-        raise CpsrError(f"cannot read {option}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise CpsrError(f"cannot read {option}: it is not UTF-8") from None
+        password = read_secret("CPSR_TLS_KEY_PASSWORD", self.tls_key_password_file)
+        return tls_context("--tls", self.tls_ca, self.tls_cert, self.tls_key, password)

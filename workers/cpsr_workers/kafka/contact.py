@@ -13,6 +13,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from cpsr import CpsrError
 from cpsr_workers.kafka.connection import Connection
+from cpsr_workers.kafka.tokens import TokenRefusedError
 
 _CONNECT_MS = 5_000
 _CLOSE_SECONDS = 5
@@ -44,6 +45,8 @@ async def _why_no_contact(connection: Connection) -> str | None:
     for address in connection.client_settings["bootstrap_servers"]:
         try:
             await _try_connection(address, connection.security)
+        except TokenRefusedError as error:
+            raise CpsrError(str(error)) from None
         except (OSError, errors.KafkaError) as error:
             is_tls = bool(connection.security["ssl_context"])
             if is_tls and isinstance(error, ConnectionResetError) and await _is_plain(address):
@@ -51,7 +54,7 @@ async def _why_no_contact(connection: Connection) -> str | None:
                     f"the broker at {address} has no TLS on this port;"
                     " a login without it needs --unencrypted-credentials"
                 ) from None
-            if refusal := _refusal(error, is_tls):
+            if refusal := _refusal(error, connection.security):
                 raise CpsrError(f"the broker at {address} {refusal}") from None
             reason = str(error) or type(error).__name__
         else:
@@ -70,11 +73,15 @@ async def _try_connection(address: str, security: dict[str, Any]) -> None:
         host, port, client_id="cpsr", request_timeout_ms=_CONNECT_MS, **security
     )
     try:
-        await link.send(MetadataRequest([]))
+        metadata = await link.send(MetadataRequest([]))
     except errors.KafkaConnectionError:
         raise _HungUpError from None
     finally:
         link.close()
+    # A bad token is answered with a challenge, which aiokafka takes for a welcome. The broker then
+    # gives the next request an empty answer.
+    if "sasl_oauth_token_provider" in security and not metadata.brokers:
+        raise errors.SaslAuthenticationFailed
 
 
 async def _is_plain(address: str) -> bool:
@@ -86,13 +93,15 @@ async def _is_plain(address: str) -> bool:
     return True
 
 
-def _refusal(error: Exception, is_tls: bool) -> str | None:
+def _refusal(error: Exception, security: dict[str, Any]) -> str | None:
     """What the broker did, if the error shows a mistake in our options."""
     match error, error.__cause__:
         case ssl.SSLCertVerificationError(verify_message=why), _:
             return f"has a certificate that cannot be trusted ({why.rstrip('.')}); see --tls-ca"
         case ssl.SSLError(reason=why), _:
             return f"failed the TLS handshake ({why}); see --tls and --tls-cert"
+        case errors.SaslAuthenticationFailed(), _ if "sasl_oauth_token_provider" in security:
+            return "refused the token; check its scope and audience, or the IAM policy and region"
         case errors.SaslAuthenticationFailed(), _:
             return "refused the SASL username or password"
         case errors.UnsupportedSaslMechanismError(), _:
@@ -101,7 +110,7 @@ def _refusal(error: Exception, is_tls: bool) -> str | None:
             return "takes no SASL login on this port"
         case _HungUpError(), _:
             return "wants a login; see --sasl-mechanism"
-        case errors.KafkaConnectionError(), _ if is_tls:
+        case errors.KafkaConnectionError(), _ if security["ssl_context"]:
             return "wants a client certificate that it trusts; see --tls-cert"
         # A TLS alert reads as the size of a very long message.
         case _, asyncio.IncompleteReadError(expected=int(size)) if size > _SIZE_BYTES:
@@ -117,6 +126,9 @@ async def in_time(connection: Connection) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         broker, seconds = connection.broker, connection.broker_timeout
+        tokens = connection.security.get("sasl_oauth_token_provider")
+        if tokens and tokens.problem:
+            raise CpsrError(f"cannot log in to {broker}: {tokens.problem}") from None
         raise CpsrError(f"the broker at {broker} gave no answer for {seconds:g} s") from None
 
 

@@ -21,6 +21,7 @@ from cpsr.updates.live_kb import LiveKB
 from cpsr_workers.kafka.connection import Connection
 from cpsr_workers.kafka.partitioner import partition_hashes
 from cpsr_workers.loop.batch_loop import BatchLoop
+from cpsr_workers.loop.record_formats import RecordFormats
 from cpsr_workers.loop.settings import Settings
 
 
@@ -36,7 +37,9 @@ class _App(faust.App):
         """There are no tables, so no data folder is made."""
 
 
-def run_worker(linking: Linking, connection: Connection, settings: Settings) -> None:
+def run_worker(
+    linking: Linking, formats: RecordFormats, connection: Connection, settings: Settings
+) -> None:
     """Run until SIGTERM or SIGINT. Raises CpsrError if the worker had to stop by itself."""
     _check_port(settings)
     linker = _warm_linker(linking, settings)
@@ -57,7 +60,11 @@ def run_worker(linking: Linking, connection: Connection, settings: Settings) -> 
     worker.spinner = None
     # A failed loop takes the same way out as a signal: Faust's own crash handling can hang.
     batch_loop = BatchLoop(
-        linker, connection, settings, on_failure=partial(signal.raise_signal, signal.SIGTERM)
+        linker,
+        formats,
+        connection,
+        settings,
+        on_failure=partial(signal.raise_signal, signal.SIGTERM),
     )
     app.service(batch_loop)  # type: ignore[arg-type]
     _serve_status(app, batch_loop)

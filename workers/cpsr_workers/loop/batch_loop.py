@@ -20,6 +20,7 @@ from cpsr_workers.loop.delivery import Delivery
 from cpsr_workers.loop.group_member import GroupMember
 from cpsr_workers.loop.health import Health
 from cpsr_workers.loop.metrics import WorkerMetrics
+from cpsr_workers.loop.record_formats import RecordFormats
 from cpsr_workers.loop.routing import LinkedBatch, route
 from cpsr_workers.loop.settings import Settings
 from cpsr_workers.loop.uncommitted import UncommittedBatches
@@ -39,13 +40,14 @@ class BatchLoop(Service):
     def __init__(
         self,
         linker: Linker,
+        formats: RecordFormats,
         connection: Connection,
         settings: Settings,
         on_failure: Callable[[], None],
     ) -> None:
         super().__init__()
         self._linker, self._connection, self._settings = linker, connection, settings
-        self._on_failure = on_failure
+        self._formats, self._on_failure = formats, on_failure
         self.health = Health()
         self.metrics = WorkerMetrics(linker, self.health)
         self._uncommitted = UncommittedBatches()
@@ -137,7 +139,7 @@ class BatchLoop(Service):
             oldest = min(record.timestamp for record in records) / 1000
             self.metrics.lag_seconds.set(max(time.time() - oldest, 0))
             await asyncio.get_running_loop().run_in_executor(
-                self._linking_thread, route, records, self._linker, batch
+                self._linking_thread, route, records, self._linker, self._formats, batch
             )
             rate = len(records) / (time.monotonic() - batch.read_at)
             max_records = max(1, min(int(rate * _BATCH_SECONDS), 2 * max_records, _MOST_RECORDS))

@@ -8,7 +8,6 @@ from xxhash import xxh3_64_intdigest
 from cpsr import DocumentError, Linker
 from cpsr.documents import MAX_DOCUMENT_BYTES
 from cpsr.errors import Cause
-from cpsr.formats.messages import ENCODINGS, JSON, Encoding
 from cpsr.stats import LinkingStats
 from cpsr_workers.kafka.headers import (
     CAUSE,
@@ -22,6 +21,7 @@ from cpsr_workers.kafka.headers import (
 from cpsr_workers.kafka.offsets import Assignment
 from cpsr_workers.kafka.partitioner import partition_hashes
 from cpsr_workers.kafka.records import Headers, Message, Record
+from cpsr_workers.loop.record_formats import SCHEMA_HEADER, RecordFormats
 
 # About what Python's objects for a message and its headers take beside their contents.
 _MESSAGE_OVERHEAD = 600
@@ -40,12 +40,12 @@ class LinkedBatch:
     read_at: float = field(default_factory=time.monotonic)
 
 
-def route(records: list[Record], linker: Linker, batch: LinkedBatch) -> None:
+def route(
+    records: list[Record], linker: Linker, formats: RecordFormats, batch: LinkedBatch
+) -> None:
     """Link the records, and give the batch exactly one message for each."""
     documents = [record for record in records if record.value is not None]
-    encodings = [_encoding(record.headers) if record.headers else JSON for record in documents]
-    values = [record.value or b"" for record in documents]
-    outcomes = iter(linker.link_messages(values, encodings, batch.stats))
+    outcomes = iter(linker.link_messages(*formats.of(documents), batch.stats))
     topic = batch.assignment.topic.encode()
     topic_id = (batch.assignment.topic_id or batch.assignment.topic).encode()
     for record, partition_hash in zip(records, partition_hashes(records), strict=True):
@@ -59,7 +59,8 @@ def route(records: list[Record], linker: Linker, batch: LinkedBatch) -> None:
             (SOURCE_ID, b"%s%s/%016x" % (topic_id, place, digest)),
         ]
         if record.headers:
-            headers[:0] = senders_own(record.headers)
+            # That header names the document's schema, and a result has another.
+            headers[:0] = [each for each in senders_own(record.headers) if each[0] != SCHEMA_HEADER]
         message = Message(partition_hash, record.key, None, headers, record)
         batch.size += record.size + _MESSAGE_OVERHEAD
         if record.is_omitted:
@@ -78,13 +79,13 @@ def dead_letter(result: Message, cause: Cause, problem: str) -> Message:
     """What is sent in a result's place: its source record byte for byte, with the reason."""
     assert result.source
     why: Headers = [(CAUSE, cause.encode()), (ERROR, problem.encode(errors="replace"))]
-    return Message(result.partition_hash, result.key, result.source.value, result.headers + why)
+    headers = senders_own(result.source.headers) + _added(result.headers) + why
+    return Message(result.partition_hash, result.key, result.source.value, headers)
 
 
 def without_document(letter: Message) -> Message:
     """The dead letter with only its source position and its reason."""
-    ours = letter.headers[len(senders_own(letter.headers)) :]
-    return Message(letter.partition_hash, None, b"", [*ours, (OMITTED, b"true")])
+    return Message(letter.partition_hash, None, b"", [*_added(letter.headers), (OMITTED, b"true")])
 
 
 def cause_of(letter: Message) -> str:
@@ -92,9 +93,5 @@ def cause_of(letter: Message) -> str:
     return (dict(letter.headers)[CAUSE] or b"").decode()
 
 
-def _encoding(headers: Headers) -> Encoding:
-    for name, value in reversed(headers):
-        if name.lower() == "content-type":
-            media_type = (value or b"").partition(b";")[0].strip().lower()
-            return ENCODINGS.get(media_type.decode("latin-1"), JSON)
-    return JSON
+def _added(headers: Headers) -> Headers:
+    return headers[len(senders_own(headers)) :]

@@ -1,0 +1,172 @@
+"""The format of each framed message: read by its writer's schema, and answered in the same kind."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET
+
+from cpsr import CpsrError, Document, DocumentError, Result
+from cpsr.documents import MAX_DOCUMENT_BYTES, Metrics
+from cpsr.formats.binary_results import as_avro, as_protobuf
+from cpsr.formats.messages import JSON, MSGPACK, MessageFormat
+from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.schema_texts import avro_schema, json_schema, protobuf_schema
+from cpsr_workers.loop.settings import Settings
+from cpsr_workers.registry.avro_records import avro_reader
+from cpsr_workers.registry.client import SchemaRegistry
+from cpsr_workers.registry.protobuf_records import file_descriptor, in_base64, protobuf_reader
+
+# A registry's replica can be this far behind the one that gave a producer its id.
+_REPLICA_LAG_SECONDS = 1
+_FIRST_MESSAGE = b"\0"  # in Protobuf's framing, which of a file's messages follows
+
+_log = logging.getLogger(__name__)
+_pack = msgspec.msgpack.Encoder(enc_hook=str).encode
+
+
+class _ResultSchema(NamedTuple):
+    file: str  # in schemas/
+    text: Callable[[Any], str]
+    write: Callable[[Result], bytes]
+
+
+_RESULT_SCHEMAS = {
+    "AVRO": _ResultSchema("result.avsc", avro_schema, as_avro),
+    "PROTOBUF": _ResultSchema("result.proto", protobuf_schema, as_protobuf),
+    "JSON": _ResultSchema("result.schema.json", json_schema, JSON.encode),
+}
+
+
+class FramedFormats:
+    """The formats of the schemas that a worker has met. It needs the registry only for new ones."""
+
+    def __init__(
+        self,
+        registry: SchemaRegistry,
+        fields: RecordFields,
+        settings: Settings,
+        spots: bool,
+        may_register: bool,
+    ) -> None:
+        self._registry, self._fields, self._settings = registry, fields, settings
+        self._spots, self._may_register = spots, may_register
+        self._formats: dict[bytes, MessageFormat] = {}
+        self._result_prefixes: dict[str, bytes] = {}
+        self._input_subject = f"{settings.input_topic}-value"
+        registry.subject_type(self._input_subject)  # so that a wrong URL or login is found now
+        for schema in _RESULT_SCHEMAS.values():  # which loads the kernels
+            schema.write(Result(None, "", 0, None, "", [], Metrics(0, 0, 0, True)))
+
+    def by_prefix(self, prefixes: Iterable[bytes]) -> dict[bytes, MessageFormat]:
+        """The format for each prefix of a message. Raises CpsrError if the registry is at fault."""
+        unknown = [prefix for prefix in prefixes if not self._learn(prefix)]
+        if unknown:
+            time.sleep(_REPLICA_LAG_SECONDS)
+            unknown = [prefix for prefix in unknown if not self._learn(prefix)]
+        if not unknown:
+            return self._formats
+        if not self._is_right_registry():
+            raise CpsrError(
+                f"{self._registry.name} has neither {_schema_name(unknown[0])}, which a record"
+                f" names, nor the subject {self._input_subject}; is it the producers' registry?"
+            )
+        return self._formats | {
+            prefix: _FramedFormat(prefix, partial(_refuse_unknown, prefix), MSGPACK, b"", as_avro)
+            for prefix in unknown
+        }
+
+    def _is_right_registry(self) -> bool:
+        """A registry that has lost its schemas, or that is another's, would blame every record."""
+        known = next(reversed(self._formats), None)
+        has_subject = self._registry.subject_type(self._input_subject)
+        return bool(has_subject or (known and self._registry.schema(known)))
+
+    def _learn(self, prefix: bytes) -> bool:
+        """Make the format for a prefix, if it is new. False if the registry has no such schema."""
+        if prefix in self._formats:
+            return True
+        if (schema := self._registry.schema(prefix)) is None:
+            return False
+        kind, imports, read = schema.schema_type or "AVRO", self._registry.imports(schema), None
+        try:
+            if kind == "AVRO":
+                read = avro_reader(schema.schema_str, imports)
+            elif kind == "PROTOBUF":
+                read = protobuf_reader(file_descriptor(schema.schema_str, imports), self._spots)
+            write = _RESULT_SCHEMAS[kind].write
+        except Exception as error:  # each parser has its own error classes
+            raise CpsrError(f"cannot use {_schema_name(prefix)} ({kind}): {error}") from None
+        if kind not in self._result_prefixes:
+            number = self._result_schema_id(kind).to_bytes(4)
+            self._result_prefixes[kind] = b"\0" + number + _FIRST_MESSAGE * (kind == "PROTOBUF")
+        inner = self._fields.reading(MSGPACK if read else JSON)
+        self._formats[prefix] = _FramedFormat(
+            prefix, read, inner, self._result_prefixes[kind], write
+        )
+        _log.info("reading %s (%s)", _schema_name(prefix), kind)
+        return True
+
+    def _result_schema_id(self, kind: str) -> int:
+        registry, topic, schema = self._registry, self._settings.output_topic, _RESULT_SCHEMAS[kind]
+        subject, spellings = f"{topic}-value", [schema.text(Result)]
+        if kind == "PROTOBUF":
+            spellings.insert(0, in_base64(spellings[0]))
+        # A subject holds one type of schema, and a topic's documents may come in several.
+        if registry.subject_type(subject) not in (None, kind):
+            subject = f"{topic}-{kind.lower()}-value"
+        if (number := registry.look_up(subject, kind, spellings)) is not None:
+            return number
+        if not self._may_register:
+            raise CpsrError(f"{registry.name} lacks schemas/{schema.file} under {subject}")
+        return registry.register(subject, kind, spellings[0])
+
+
+class _FramedFormat(NamedTuple):
+    """One writer's schema. Avro and Protobuf records are then read as MessagePack would be."""
+
+    prefix: bytes
+    read: Callable[[bytes], Any] | None  # None for JSON
+    inner: MessageFormat
+    result_prefix: bytes
+    write: Callable[[Result], bytes]
+
+    def decode(self, message: bytes) -> Document:
+        return self.inner.decode(self._unframed(message))
+
+    def encode(self, result: Result) -> bytes:
+        try:
+            if self.read and result.meta is not UNSET:
+                result.meta = MSGPACK.parse(result.meta)
+            return self.result_prefix + self.write(result)
+        except (TypeError, ValueError):
+            raise DocumentError("invalid", "`meta` cannot be written as JSON", result.id) from None
+
+    def describe_fields(self, message: bytes) -> str:
+        return self.inner.describe_fields(self._unframed(message))
+
+    def _unframed(self, message: bytes) -> bytes:
+        payload = message[len(self.prefix) :]
+        if not self.read or len(payload) > MAX_DOCUMENT_BYTES:  # which `inner` refuses
+            return payload
+        try:
+            record = self.read(payload)
+            if type(record) is dict and not record.get("offsets", True):
+                del record["offsets"]  # a schema cannot leave a field out
+            return _pack(record)
+        except DocumentError:
+            raise
+        except Exception as error:  # each parser has its own error classes
+            problem = f"it does not fit {_schema_name(self.prefix)} ({type(error).__name__})"
+            raise DocumentError("malformed", problem) from None
+
+
+def _refuse_unknown(prefix: bytes, _payload: bytes) -> None:
+    raise DocumentError("malformed", f"the registry lacks {_schema_name(prefix)}")
+
+
+def _schema_name(prefix: bytes) -> str:
+    return f"the schema {prefix[1:].hex() if prefix[0] else int.from_bytes(prefix[1:])}"
