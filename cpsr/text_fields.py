@@ -73,7 +73,8 @@ def _with_mentions(
     joined: _JoinedDocument, parts: list[PreparedDocument], names: list[str], starts: list[int]
 ) -> PreparedDocument:
     """Gather the fields' mentions: all that were sent, and after them any that were spotted."""
-    mentions, spans, pins = list(joined.mentions), Spans([], []), {}
+    mentions, spans = list(joined.mentions), Spans([], [])
+    pins: dict[int, int] = {}
     spotted = sum(part.spotted for part in parts)
     for takes_spots in (False, True) if spotted else (False,):
         for part, name, shift in zip(parts, names, starts, strict=True):

@@ -71,6 +71,12 @@ class RecordFields:
         """The paths of what only passes through to the result: its `id` and its `meta`."""
         return [self.id_field or "id", *(self.keep or ["meta"])]
 
+    def list_key(self, path: str) -> str:
+        """The key that the mentions at one of `mention_paths` have in a document."""
+        if not self.mentions_field:
+            return path
+        return "ents" if path.rpartition(".")[2] == "ents" else "mentions"  # spaCy is known by it
+
     def check_columns(self, has_column: Callable[[str], bool], listing: str) -> None:
         """Raises CpsrError if a table lacks a column that is named, or has nothing to link."""
         named = [self.id_field, *self.text_field, *self.mentions_field, *self.keep]
@@ -140,12 +146,7 @@ class _RecordFormat:
         self._parse_object = encoding.parser(dict[str, Raw])
         self._parse_items = encoding.parser(list[Raw])
         self._parse_places = encoding.parser(list[_PlacedMention])
-        # spaCy's list is known by its key.
-        lists = {
-            path: "ents" if path.rpartition(".")[2] == "ents" else "mentions"
-            for path in fields.mentions_field
-        }
-        self._lists = lists or {key: key for key in _LIST_KEYS}
+        self._lists = {path: fields.list_key(path) for path in fields.mention_paths}
         self._shared = {fields.id_field or "id": "id", "offsets": "offsets"}
         if not fields.keep:
             self._shared["meta"] = "meta"

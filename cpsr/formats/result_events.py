@@ -5,7 +5,7 @@ msgspec writes MessagePack in a fraction of that time, so results pass through i
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -138,7 +138,8 @@ def _has_key(packed: Array, at: int, keys: Array, field: int, fields: Array) -> 
 @inline_kernel
 def _read_value(packed: Array, at: int, event: Array) -> int:
     """Fill a NULL `event` from the value, or the list's or map's header, at `at`; give its end."""
-    first, width = np.int64(packed[at]), 0
+    first: Any = np.int64(packed[at])
+    width = 0
     if first < 0x80 or first >= 0xE0:
         event["type"], number = INTEGER, first - 256 * (first >= 0xE0)
     elif first < 0xC0:
@@ -160,7 +161,7 @@ def _read_value(packed: Array, at: int, event: Array) -> int:
     at += 1 + width
     if event["type"] == TEXT:
         event["value"], event["size"] = at, number
-        return at + number
+        return int(at + number)
     event["value"], event["size"] = number, number if event["type"] == OPEN else 0
     return at
 

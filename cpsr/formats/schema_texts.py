@@ -21,7 +21,7 @@ _PROTOBUF_TYPES = {
 def json_schema(message: Any) -> str:
     """The text of a message's JSON Schema."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    schema = dialect | msgspec.json.schema(message)
+    schema: dict[str, Any] = dialect | msgspec.json.schema(message)
     if message is Document:  # an absent list is not an empty one
         del schema["$defs"]["Document"]["properties"]["mentions"]["default"]
     return msgspec.json.format(msgspec.json.encode(schema)).decode() + "\n"

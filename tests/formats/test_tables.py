@@ -35,10 +35,11 @@ def check(linker, rows):
     [
         lambda table: pa.concat_tables([table[:3], table[3:3], table[3:]]),
         lambda table: pd.DataFrame(SENT).assign(other=object()),
+        lambda table: table.append_column("offsets", pa.nulls(len(table))),
         pl.from_arrow,
         duckdb.from_arrow,
     ],
-    ids=["Arrow", "pandas", "Polars", "DuckDB"],
+    ids=["Arrow", "pandas", "as messages", "Polars", "DuckDB"],
 )
 def test_a_table_gets_a_row_for_each_row(linker, make):
     results = linker.link_arrow(make(pa.Table.from_pylist(SENT)), **FIELDS)
@@ -61,6 +62,13 @@ def test_nulls_other_ner_shapes_and_no_rows(linker):
     assert spotted["annotations"][0][0]["text"].as_py() == "Led Zeppelin"
     with pytest.raises(CpsrError, match="no column body; its fields are text, entities, x"):
         linker.link_arrow(table, text_field="body")
+
+
+def test_a_wrong_offset_or_a_null_mention_spoils_only_its_row(linker):
+    for wrong in ({"start": -1, "end": 4}, None):
+        table = pa.table({"text": ["Peru"] * 2, "mentions": [[wrong], [{"start": 0, "end": 4}]]})
+        first, second = linker.link_arrow(table)["error"].to_pylist()
+        assert (first.startswith("not a document"), second) == (True, None)
 
 
 def test_a_linker_is_pickled_as_its_path_and_options(demo_kb, tmp_path, monkeypatch):

@@ -65,7 +65,7 @@ class SchemaRegistry:
         self._client.clear_caches()
         ask = partial(self._client.get_latest_version, subject)
         latest = self._ask(subject, ask, (*_MISSING, _FORBIDDEN))
-        return latest and (latest.schema.schema_type or "AVRO")  # type: ignore[no-any-return]
+        return latest and (latest.schema.schema_type or "AVRO")
 
     def look_up(self, subject: str, schema_type: str, spellings: Sequence[str]) -> int | None:
         """The id that a schema has under a subject, in any of its spellings, or else None."""
