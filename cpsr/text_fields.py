@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from itertools import accumulate
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +10,8 @@ from cpsr.batch import PreparedDocument
 from cpsr.documents import MAX_MENTIONS, UNLISTED, Annotation, Document
 from cpsr.errors import DocumentError
 from cpsr.formats.offsets import NOWHERE, Spans, unit_offsets
-from cpsr.formats.record_fields import SplitDocument, in_field
+from cpsr.formats.record_fields import SplitDocument
+from cpsr.formats.user_records import in_field
 
 _BREAK = "\n\n"  # no name is spotted across a blank line
 
@@ -28,13 +29,19 @@ def prepare_joined(
 
     If no field has a list of mentions, the joined text is spotted as a whole.
     """
-    names, parts = list(document.parts), list(document.parts.values())
-    texts = [part.text or "" for part in parts]
-    starts = list(accumulate([len(text) + len(_BREAK) for text in texts[:-1]], initial=0))
-    text = _BREAK.join(texts) if any(part.text is not None for part in parts) else None
+    names, texts, starts = list(document.parts), [], []
+    length, has_text, has_list = 0, False, False
+    for part in document.parts.values():
+        texts.append(part.text or "")
+        starts.append(length)
+        length += len(texts[-1]) + len(_BREAK)
+        has_text |= part.text is not None
+        has_list |= part.mentions is not UNLISTED
+    text = _BREAK.join(texts) if has_text else None
     joined = _JoinedDocument([], text, document.id, meta=document.meta, mention_fields=[])
-    if all(part.mentions is UNLISTED for part in parts):
-        return _with_spots(joined, prepare(replace(parts[0], text=text)), names, starts)
+    if not has_list:
+        whole = replace(document.parts[names[0]], text=text)
+        return _with_spots(joined, prepare(whole), names, starts)
     prepared = []
     for name, part in document.parts.items():
         if part.mentions is UNLISTED and not (spots and part.text):
@@ -75,24 +82,29 @@ def _with_mentions(
     """Gather the fields' mentions: all that were sent, and after them any that were spotted."""
     mentions, spans = list(joined.mentions), Spans([], [])
     pins: dict[int, int] = {}
-    spotted = sum(part.spotted for part in parts)
-    for takes_spots in (False, True) if spotted else (False,):
-        for part, name, shift in zip(parts, names, starts, strict=True):
-            sent = len(part.spans.names) - part.spotted
-            own = slice(sent, None) if takes_spots else slice(sent)
-            if part.pins and not takes_spots:
-                pins |= {len(mentions) + mention: pin for mention, pin in part.pins.items()}
-            mentions += part.document.mentions[own]
-            spans.names.extend(part.spans.names[own])
-            own_starts = part.spans.starts[own]
-            if NOWHERE in own_starts:  # a mention with no offsets is in no field
-                spans.starts.extend([at if at == NOWHERE else at + shift for at in own_starts])
-                joined.mention_fields += [None if at == NOWHERE else name for at in own_starts]
-            else:
-                spans.starts.extend([at + shift for at in own_starts])
-                joined.mention_fields += [name] * len(own_starts)
+    spotted: list[int] = []  # their places
+    for part, name, shift in zip(parts, names, starts, strict=True):
+        if part.pins:
+            pins |= {len(mentions) + mention: pin for mention, pin in part.pins.items()}
+        mentions += part.document.mentions
+        if part.spotted:
+            spotted += range(len(mentions) - part.spotted, len(mentions))
+        spans.names.extend(part.spans.names)
+        own = part.spans.starts
+        if NOWHERE in own:  # a mention with no offsets is in no field
+            spans.starts.extend([at if at == NOWHERE else at + shift for at in own])
+            joined.mention_fields += [None if at == NOWHERE else name for at in own]
+        else:
+            spans.starts.extend([at + shift for at in own] if shift else own)
+            joined.mention_fields += [name] * len(own)
+    if spotted:
+        order = [*sorted({*range(len(mentions))}.difference(spotted)), *spotted]
+        pins = {new: pins[old] for new, old in enumerate(order) if old in pins}
+        columns: list[list[Any]] = [mentions, *spans, joined.mention_fields]
+        for column in columns:
+            column[:] = [column[place] for place in order]
     if len(mentions) > MAX_MENTIONS:
         problem = f"the document has more than {MAX_MENTIONS:,} mentions"
         raise DocumentError("too_large", problem, joined.id)
     joined.mentions = mentions
-    return PreparedDocument(joined, spans, pins, spotted)
+    return PreparedDocument(joined, spans, pins, len(spotted))

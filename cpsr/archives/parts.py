@@ -17,6 +17,7 @@ from cpsr.formats.arrow_rows import TableFormat, dump_row
 from cpsr.formats.lines import Line
 from cpsr.formats.messages import JSON, UNREADABLE
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from cpsr.linker import Linker
 
 _ROW_BYTES = 64  # what a row counts for beside its contents, since its result is never empty
@@ -68,7 +69,7 @@ def link_part(part: Part, files: PartFiles, linker: Linker, fields: RecordFields
 
 
 def _write_lines(part: Part, output: Any, linker: Linker, fields: RecordFields) -> list[_BadRow]:
-    reader, bad_rows = fields.reading(JSON), []
+    reader, bad_rows = record_format(fields, JSON), []
     for start in range(0, part.rows, _LINES_AT_A_TIME):
         lines: list[Line] = part.contents[start : start + _LINES_AT_A_TIME]
         outcomes = linker.link_messages([line for _, line in lines], [reader] * len(lines))

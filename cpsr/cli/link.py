@@ -17,6 +17,7 @@ from cpsr.formats import nif
 from cpsr.formats.lines import read_whole
 from cpsr.formats.messages import JSON
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
 
@@ -62,7 +63,7 @@ def link(
 
 def _print_results(files: Sequence[Path | None], linker: Linker, fields: RecordFields) -> int:
     """Returns the number of documents that could not be linked."""
-    reader, failures = fields.reading(JSON), 0
+    reader, failures = record_format(fields, JSON), 0
     for file in files:
         place = f"{file}, " * (len(files) > 1) + ("row" if is_parquet(file) else "line")
         for lines in read_messages(file, fields):

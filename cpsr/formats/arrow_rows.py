@@ -20,6 +20,7 @@ from cpsr.formats.arrow_columns import (
 from cpsr.formats.arrow_results import NO_RESULT, result_columns
 from cpsr.formats.messages import MSGPACK, list_fields
 from cpsr.formats.record_fields import RecordFields, mentions_in_cell, top_fields
+from cpsr.formats.user_records import record_format
 
 # Enough to spread the cost of making each column, and little enough to stay in the CPU's cache.
 _SLICE_BYTES, _SLICE_ROWS = 1 << 20, 8_192
@@ -36,7 +37,7 @@ class TableFormat:
 
     def __init__(self, schema: Any, fields: RecordFields, unread: Sequence[str] = ()) -> None:
         self._fields, self._schema = fields, schema
-        self._reader = replace(fields, id_field=None, keep=()).reading(MSGPACK)
+        self._reader = record_format(replace(fields, id_field=None, keep=()), MSGPACK)
         self._paths = [*leaf_paths(schema), *unread]
         empty = pa.RecordBatch.from_pylist([], schema)
         fields.check_columns(lambda at: column_at(empty, at) is not None, list_fields(self._paths))

@@ -75,8 +75,11 @@ class Encoding:
                 document = with_ner_mentions(
                     document, self.parse(message, type=MentionLists), self.parse
                 )
-            if document.meta is not UNSET and _is_too_deep(self.parse_meta(document.meta)):
-                raise RecursionError
+            if document.meta is not UNSET:
+                meta = self.parse_meta(document.meta)
+                # Each level takes at least a byte.
+                if len(document.meta) > MAX_META_DEPTH and _is_too_deep(meta):
+                    raise RecursionError
         except msgspec.ValidationError as error:
             _refuse_framed(message)  # in MessagePack, its first byte is a number
             raise DocumentError("invalid", f"not a document: {error}", self._id(message)) from None

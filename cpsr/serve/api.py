@@ -9,6 +9,7 @@ from cpsr.errors import DocumentError, KBError
 from cpsr.formats import nif
 from cpsr.formats.messages import ENCODINGS, JSON, Encoding
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from cpsr.linker import Linker
 from cpsr.serve.bodies import ServerRefusal, Transfers
 from cpsr.serve.scheduler import Scheduler
@@ -41,7 +42,7 @@ class LinkEndpoint:
         self, linker: Linker, scheduler: Scheduler, transfers: Transfers, fields: RecordFields
     ) -> None:
         self._linker, self._scheduler, self._transfers = linker, scheduler, transfers
-        self._readers = {each.name: fields.reading(each) for each in ENCODINGS.values()}
+        self._readers = {each.name: record_format(fields, each) for each in ENCODINGS.values()}
 
     async def post(self, request: web.Request) -> web.StreamResponse:
         """Answer with the linked document, or with an error and its status."""

@@ -5,6 +5,7 @@ import pytest
 from cpsr import CpsrError, Linker
 from cpsr.formats.messages import JSON, MSGPACK
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from tests.helpers.making import document
 
 TITLE, BODY = document("[Page|PER] is back"), document("🎸 [Led Zeppelin] played [Kashmir].")
@@ -13,7 +14,7 @@ TEXTS = {"id": 1, "title": TITLE["text"], "story": {"body": BODY["text"]}}
 
 
 def answer(linker, record, encoding=JSON, **fields):
-    reader = RecordFields(**fields).reading(encoding)
+    reader = record_format(RecordFields(**fields), encoding)
     (outcome,) = linker.link_messages([encoding.dump(record)], [reader])
     return encoding.parse(outcome) if isinstance(outcome, bytes) else outcome
 
@@ -47,7 +48,7 @@ def test_what_is_not_named_is_read_as_usual_and_kept_bytes_stay_the_same(linker)
     usual = {"id": 3, "Entities": found, "meta": [1]}
     expected = answer(linker, usual | {"text": "Page"})
     assert answer(linker, usual | {"body": "Page"}, text_field="body") == expected
-    reader = RecordFields(keep=["a", "a.b"]).reading(JSON)
+    reader = record_format(RecordFields(keep=["a", "a.b"]), JSON)
     (result,) = linker.link_messages([b'\xef\xbb\xbf{"mentions": [], "a": {"b": 1.10}}'], [reader])
     assert result.endswith(b'"meta":{"a":{"b": 1.10}}}')
 
@@ -112,6 +113,18 @@ def test_spots_have_offsets_in_their_field_and_never_span_two(linker, unit, star
     assert not any("\n" in text for *_, text in found)
 
 
+def test_a_field_without_a_list_is_spotted_and_its_spots_come_last(linker):
+    record = {
+        "title": "Led Zeppelin",
+        "body": "Page",
+        "b": [{"start": 0, "end": 4, "pin": "Larry Page"}],
+    }
+    fields = {"text_field": ["title", "body"], "mentions_field": ["a", "b"]}
+    result = answer(Linker.open(linker.kb, spot=True), record, **fields)
+    assert places(result) == [("body", 0, "Page"), ("title", 0, "Led Zeppelin")]
+    assert result["annotations"][0]["entity"]["title"] == "Larry Page"
+
+
 @pytest.mark.parametrize(
     ("record", "fields", "words"),
     [
@@ -137,7 +150,9 @@ def test_a_fault_is_named_with_the_fields_that_there_are(linker, record, fields,
 
 def test_what_is_no_record_gets_its_usual_error(linker):
     messages = [b"{", b"[1]", b"\0\0\0\0\1\2a"]
-    errors = linker.link_messages(messages, [RecordFields(**BOTH).reading(JSON)] * len(messages))
+    errors = linker.link_messages(
+        messages, [record_format(RecordFields(**BOTH), JSON)] * len(messages)
+    )
     assert list(map(str, errors)) == list(map(str, linker.link_messages(messages)))
     assert "--schema-registry" in str(errors[-1])
 

@@ -4,6 +4,7 @@ import json
 
 from cpsr.formats.messages import JSON
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from tests.helpers.making import demo_gold, encode
 from tests.helpers.results import without_blanks
 
@@ -23,6 +24,6 @@ def records(count, bad=()):
 
 def expected_results(linker, sent):
     """What a worker answers to these records, less the bad ones."""
-    reader = RecordFields(**FIELDS).reading(JSON)
+    reader = record_format(RecordFields(**FIELDS), JSON)
     outcomes = linker.link_messages(list(map(encode, sent)), [reader] * len(sent))
     return [without_blanks(json.loads(each)) for each in outcomes if isinstance(each, bytes)]

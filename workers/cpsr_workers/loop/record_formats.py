@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from cpsr.errors import needing_extra
 from cpsr.formats.messages import ENCODINGS, JSON, MessageFormat, is_framed
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from cpsr_workers.kafka.connection import Connection
 from cpsr_workers.kafka.records import Headers, Record
 from cpsr_workers.loop.settings import Settings
@@ -21,8 +22,10 @@ class RecordFormats:
     """The formats that a worker reads. It reads framed records only if it has `framed`."""
 
     def __init__(self, fields: RecordFields, framed: FormatsByPrefix | None = None) -> None:
-        self._framed, self._json = framed, fields.reading(JSON)
-        self._by_media_type = {name: fields.reading(each) for name, each in ENCODINGS.items()}
+        self._framed, self._json = framed, record_format(fields, JSON)
+        self._by_media_type = {
+            name: record_format(fields, each) for name, each in ENCODINGS.items()
+        }
 
     def of(self, records: list[Record]) -> tuple[list[bytes], list[MessageFormat]]:
         """Each record's message and its format. Raises CpsrError if the registry fails us."""

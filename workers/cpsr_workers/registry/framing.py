@@ -15,6 +15,7 @@ from cpsr.formats.binary_results import as_avro, as_protobuf
 from cpsr.formats.messages import JSON, MSGPACK, MessageFormat
 from cpsr.formats.record_fields import RecordFields
 from cpsr.formats.schema_texts import avro_schema, json_schema, protobuf_schema
+from cpsr.formats.user_records import record_format
 from cpsr_workers.loop.settings import Settings
 from cpsr_workers.registry.avro_records import avro_reader
 from cpsr_workers.registry.client import SchemaRegistry
@@ -103,7 +104,7 @@ class FramedFormats:
         if kind not in self._result_prefixes:
             number = self._result_schema_id(kind).to_bytes(4)
             self._result_prefixes[kind] = b"\0" + number + _FIRST_MESSAGE * (kind == "PROTOBUF")
-        inner = self._fields.reading(MSGPACK if read else JSON)
+        inner = record_format(self._fields, MSGPACK if read else JSON)
         self._formats[prefix] = _FramedFormat(
             prefix, read, inner, self._result_prefixes[kind], write
         )
