@@ -5,10 +5,11 @@ WORKDIR /source
 RUN python3 -m venv /source/.uv && /source/.uv/bin/pip install --quiet "uv>=0.14,<0.15"
 COPY pyproject.toml uv.lock /source/
 RUN /source/.uv/bin/uv sync --locked --no-dev --no-install-project --no-build \
-    --no-install-package faust-streaming
+    --extra msk --extra registry --no-install-package faust-streaming
 COPY . /source/
 # Faust has no wheel for Arm. There it is built from its locked source, as pure Python.
-RUN NO_CYTHON=1 /source/.uv/bin/uv sync --locked --no-dev --no-editable
+RUN NO_CYTHON=1 /source/.uv/bin/uv sync --locked --no-dev --no-editable \
+    --extra msk --extra registry
 COPY deploy/image /opt/cpsr/bin
 RUN . /opt/cpsr/bin/choose-cpu.sh \
     && NUMBA_CACHE_DIR=/opt/cpsr/kernels /opt/cpsr/venv/bin/python /opt/cpsr/bin/compile_kernels.py \

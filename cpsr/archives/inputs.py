@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +121,13 @@ def _csv_records(file: Path, fields: RecordFields) -> Iterator[tuple[int, Any]]:
         # Line ends are left as they are, since offsets count them.
         with xopen(file, "rt", encoding="utf-8-sig", newline="", threads=0) as lines:
             rows = islice(lines, first_line - 1, None)
-            reader = csv.reader(rows, delimiter=delimiter, strict=True)
+            # So are spaces, unless the header shows that one follows each separator.
+            header = next(rows, "")
+            is_spaced = f"{delimiter} " in header
+            rows_again = chain([header] if header else [], rows)
+            reader = csv.reader(
+                rows_again, delimiter=delimiter, skipinitialspace=is_spaced, strict=True
+            )
             for cells in reader:
                 if headings is None:
                     headings = cells

@@ -155,6 +155,15 @@ def test_a_csv_keeps_the_line_ends_in_its_texts_and_names_its_bad_rows(linker, t
     assert [each["row"] for each in bad_rows(tmp_path / "out")] == [6, 7]
 
 
+@pytest.mark.parametrize(
+    ("rows", "text"), [('id, text\n1, "a, b"', "a, b"), ("id,text\n1, a", " a")]
+)
+def test_a_space_after_a_separator_is_text_unless_the_header_has_one(tmp_path, rows, text):
+    (tmp_path / "in.csv").write_text(rows)
+    ((_, message),) = next(read_messages(tmp_path / "in.csv", RecordFields()))
+    assert json.loads(message) == {"id": "1", "text": text}
+
+
 @pytest.mark.slow
 def test_jobs_resume_after_a_kill_with_nothing_lost_or_repeated(demo_kb, linker, tmp_path):
     sent, out = list(records(24_000, bad={10, 23_000})), tmp_path / "out"
