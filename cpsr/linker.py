@@ -28,6 +28,9 @@ from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.stats import LinkingStats
 from cpsr.text_fields import name_fields, prepare_joined
+from cpsr.updates.codes import with_spotted_codes
+from cpsr.updates.overlaid_kb import OverlaidKB, open_kb
+from cpsr.updates.own_method import with_own_entities
 
 # No document is to blame for these, so they end the call.
 _FATAL_ERRORS = (KBError, MemoryError, OSError)
@@ -48,10 +51,13 @@ class Linker:
         self, kb: KnowledgeBase, options: LinkingOptions, *, model: Model | None = None
     ) -> None:
         """Link against an open KB. A `model` in memory takes the place of `options.model`."""
+        _check_values(options)
+        kb = open_kb(kb, options.overlay, options.attributes)
         self.kb, self.options = kb, options
         self._kb_path = kb.path.absolute()
         self.method_name, self.method = options.method, find_method(options.method)
-        _check_values(options)
+        if isinstance(kb, OverlaidKB):
+            self.method = with_own_entities(self.method, kb)
         for name in self.method.needs:
             require_array(kb, name, f"the method {options.method}")
         if options.spot:
@@ -79,7 +85,7 @@ class Linker:
         'prior'
         """
         chosen = LinkingOptions(**options)
-        return cls(path if isinstance(path, KnowledgeBase) else KnowledgeBase(Path(path)), chosen)
+        return cls(open_kb(path, chosen.overlay, chosen.attributes), chosen)
 
     def link(self, document: Document | Mapping[str, Any]) -> Result:
         """Link one document. Raises DocumentError if it is not a valid one."""
@@ -162,27 +168,33 @@ class Linker:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A linker is pickled as its KB's path and its options, and is opened once a process."""
-        if self._has_own_model or type(self.kb) is not KnowledgeBase:
+        if self._has_own_model or type(self.kb) not in (KnowledgeBase, OverlaidKB):
             raise CpsrError("a linker with live updates, or a model in memory, cannot be pickled")
-        opening = pickle.dumps((self._kb_path, asdict(self.options)))
+        options = asdict(self.options)
+        if isinstance(self.kb, OverlaidKB):  # it may be shared with the linker that laid them over
+            options |= {"overlay": self.kb.overlay, "attributes": self.kb.attributes}
+        opening = pickle.dumps((self._kb_path, options))
         return _reopen, (opening, self.kb.manifest.content_id, self.model_id)
 
     def warm_up(self) -> None:
         """Load every kernel that the method needs, or compile it, on a machine's first run."""
-        titles = [entity.title for entity in self.kb.most_linked(2)]
-        self.link({"mentions": [{"text": title, "pin": title} for title in titles * 2]})
+        entities = self.kb.most_linked(2)
+        self.link({"mentions": [{"text": each.title, "pin": each.key} for each in entities * 2]})
         if self.options.spot:
-            self.link({"text": titles[0]})
+            self.link({"text": entities[0].title if entities else "Warming"})
 
     def prepare(self, document: Document) -> PreparedDocument:
         """Check a document's mentions, after finding them if this linker spots."""
         if type(document) is SplitDocument:
             return prepare_joined(document, self.prepare, self.options.spot)
-        if self.options.spot:
-            return prepare_spotted(
-                document, self.kb, self.method.spotting, self.options.min_link_probability
-            )
-        return prepare(document, self.kb)
+        if not self.options.spot:
+            return prepare(document, self.kb)
+        prepared = prepare_spotted(
+            document, self.kb, self.method.spotting, self.options.min_link_probability
+        )
+        if isinstance(self.kb, OverlaidKB) and self.kb.own.codes and document.mentions is UNLISTED:
+            return with_spotted_codes(prepared, self.kb)
+        return prepared
 
     def _prepare_message(self, message: bytes, encoding: MessageFormat) -> PreparedDocument:
         document = encoding.decode(message)

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from xopen import xopen
 
-from cpsr.builder.sources.csv_header import find_header, plain_heading
 from cpsr.errors import CpsrError
 from cpsr.formats.arrow_rows import TableFormat, dump_row
+from cpsr.formats.csv_header import find_header, plain_heading
 from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import Line, format_suffix
 from cpsr.formats.messages import JSON, list_fields

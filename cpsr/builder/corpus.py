@@ -2,7 +2,7 @@
 
 import glob
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from importlib.resources import files
 from itertools import count, takewhile
@@ -20,6 +20,7 @@ from cpsr.kb.manifest import Counts
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
 from cpsr.text.labels import UNKNOWN
+from cpsr.updates.messages import Update
 
 _DATABASE = "corpus.duckdb"
 _BATCH_ROWS = 100_000
@@ -54,7 +55,16 @@ class Corpus:
     A stage may run twice, so it makes tables of its own with CREATE OR REPLACE.
     """
 
-    def __init__(self, scratch: Path, wikis: Sequence[str], memory: Memory, *, sorts: bool) -> None:
+    def __init__(
+        self,
+        scratch: Path,
+        wikis: Sequence[str],
+        updates: Mapping[bytes, Update],
+        memory: Memory,
+        *,
+        sorts: bool,
+    ) -> None:
+        self.updates = updates  # the user's own, which are stored as they are
         self._scratch = scratch
         self.wikis = wikis  # the prefixes of their URLs, by the numbers in the column `wiki`
         self.memory = memory
@@ -82,10 +92,7 @@ class Corpus:
             SET VARIABLE training_links = {_TRAINING_LINKS};
         """)
         self.sql.execute(files("cpsr.builder").joinpath("resolve.sql").read_text(encoding="utf-8"))
-        (repeated,) = self.columns("SELECT name FROM pages WHERE wiki < 0 AND copies > 1 LIMIT 1")
-        if len(repeated):
-            raise CpsrError(f"the id {repeated[0]!r} is in more than one table")
-        if not self.count("entities"):
+        if not self.count("entities") and not self.updates:
             raise CpsrError("the sources hold no entities")
 
     def counts(self, names: int) -> Counts:
@@ -93,17 +100,16 @@ class Corpus:
         return Counts(
             entities=self.count("entities"),
             names=names,
-            pages=self.count("pages"),
+            pages=self.count("pages") or len(self.updates),  # each row stands for a page
             linking_pages=self.linking_pages(),
             redirects=self.count("redirects"),
             links=self.count("links"),
             skipped_pages=sum(staged.skipped for staged in self._staged if staged),
-            unknown_related=self.count("relations WHERE subject IS NULL"),
         )
 
     def linking_pages(self) -> int:
         """How many pages have links. They have the lowest page numbers."""
-        return self.count("pages WHERE link_count > 0 OR wiki < 0")
+        return self.count("pages WHERE link_count > 0")
 
     def count(self, rows: str) -> int:
         """Count the rows of a FROM clause, such as `entities WHERE views > 0`."""

@@ -10,12 +10,10 @@ from cpsr.builder.corpus import Corpus
 from cpsr.builder.grouping import group_by_key, list_records
 from cpsr.builder.writer import Writer
 from cpsr.kb import records
-from cpsr.kb.overlay import ROW
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import code_points
 from cpsr.text.names import ACRONYM, CASE_COUNT, folding_table, normalise
-from cpsr.updates.names import add_senses
 
 # Parts of titles ("Tendulkar", "Chicago" for a club) are guesses: few are kept, of linked entities.
 _PARTS_A_NAME = 8
@@ -88,28 +86,9 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
             _add(corpus, names.keys, entities, names.cases, source)
             if source == records.TITLE:
                 _add_title_forms(corpus, entities, spellings, folding, linked_entities)
-    own_names = _own_names(corpus)
     runs = group_by_key(map(_senses, corpus.batches(_SENSES)))
-    if len(own_names):
-        runs = ((keys, add_senses(senses, keys, own_names)) for keys, senses in runs)
     runs = copy_common_names(corpus, runs, writer)
     writer.table("names", (record for run in runs for record in list_records(*run)))
-
-
-def _own_names(corpus: Corpus) -> Array:
-    """The names of the user's own entities, as overlay rows.
-
-    No page links with these names, so they are given link counts as those of live updates are.
-    """
-    columns = corpus.columns(f"""
-        SELECT key, entity, entity AS rank, sources, 1 << letter_case::INT
-        FROM spellings SEMI JOIN (FROM entities WHERE wiki < 0) USING (entity)
-        WHERE letter_case < {CASE_COUNT}
-        ORDER BY ALL
-    """)
-    rows = np.empty(len(columns[0]), ROW)
-    rows["key"], rows["entity"], rows["rank"], rows["sources"], rows["cases"] = columns
-    return rows
 
 
 def _add_title_forms(

@@ -13,14 +13,13 @@ from cpsr.documents import Entity
 from cpsr.kb.records import EntityRecord
 from cpsr.kb.titles import title_url
 from cpsr.kernels.ragged import bounds_of
+from cpsr.updates.messages import encode_stored
 
-# Where a key could mean several entities, the user's id wins, then the earlier wiki's title.
+# Where a key could mean several entities, the earlier wiki's title wins.
 _BY_KEY = """
     WITH
         keys AS (
-            SELECT id AS key, entity, 0 AS rank FROM entities WHERE id IS NOT NULL
-            UNION ALL
-            SELECT title, entity, if(wiki < 0, 100000, 1 + 2 * wiki) FROM entities
+            SELECT title AS key, entity, 1 + 2 * wiki AS rank FROM entities
             UNION ALL
             SELECT title, entity, 2 + 2 * wiki FROM other_titles
             UNION ALL
@@ -30,25 +29,24 @@ _BY_KEY = """
             SELECT key, (min(rank::BIGINT << 32 | entity) & 4294967295)::INT AS entity
             FROM keys GROUP BY key
         )
-    SELECT key, entity, title, qid, url, in_links, views, id, wiki
+    SELECT key, entity, title, qid, url, in_links, views, wiki
     FROM winners JOIN entities USING (entity)
     ORDER BY key
 """
-_BY_NUMBER = "SELECT title, qid, url, id, carried_fields, wiki FROM entities ORDER BY entity"
+_BY_NUMBER = "SELECT title, qid, url, carried_fields, wiki FROM entities ORDER BY entity"
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
 def write_entities(corpus: Corpus, writer: Writer) -> None:
-    """Write the table from keys to entities, and each entity as results show it."""
+    """Write the table from keys to entities, each entity as results show it, and the updates."""
 
     def rows(query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
         for batch in corpus.batches(query):
             columns = batch.to_pydict()
             places = zip(columns["url"], columns.pop("wiki"), columns["title"], strict=True)
             columns["url"] = [
-                url or (title_url(corpus.wikis[wiki], title) if wiki >= 0 else None)
-                for url, wiki, title in places
+                url or title_url(corpus.wikis[wiki], title) for url, wiki, title in places
             ]
             yield zip(*columns.values(), strict=True)
 
@@ -69,10 +67,10 @@ def write_entities(corpus: Corpus, writer: Writer) -> None:
             encoded = [_encode(_entity(*row)) for row in batch]
             start = append_data(np.frombuffer(b"".join(encoded), np.uint8))
             append_bounds(start + bounds_of(encoded)[1:])
+    if corpus.updates:
+        writer.array("own_updates", np.frombuffer(encode_stored(corpus.updates), np.uint8))
 
 
-def _entity(
-    title: str, qid: str | None, url: str | None, id: str | None, carried: bytes | None
-) -> Entity:
-    entity = Entity(title=title, qid=qid, url=url, id=id)
+def _entity(title: str, qid: str | None, url: str | None, carried: bytes | None) -> Entity:
+    entity = Entity(title=title, qid=qid, url=url)
     return replace(entity, **msgspec.msgpack.decode(carried)) if carried else entity

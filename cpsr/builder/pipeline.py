@@ -1,7 +1,7 @@
 """The build, stage by stage. Each stage leaves its work on disk, so that a rerun can skip it."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
 from functools import partial
@@ -26,6 +26,7 @@ from cpsr.kb.manifest import Manifest
 from cpsr.kb.tables import BuildStage, build_stages, optional_stages
 from cpsr.kb.titles import ENGLISH_WIKIPEDIA
 from cpsr.kernels.compiler import source_digest
+from cpsr.updates.messages import Update, encode_stored
 
 
 class Build(NamedTuple):
@@ -33,13 +34,16 @@ class Build(NamedTuple):
 
     sources: Sequence[PageSource]
     wikis: Sequence[str]  # the prefixes of their URLs, the main wiki's first
+    updates: Mapping[bytes, Update]
     workspace: Workspace
     memory: Memory
     progress: bool
 
     def corpus(self, *, sorts: bool) -> closing[Corpus]:
         """Open the corpus anew, so that a stage does not inherit the memory of the one before."""
-        return closing(Corpus(self.workspace.scratch, self.wikis, self.memory, sorts=sorts))
+        return closing(
+            Corpus(self.workspace.scratch, self.wikis, self.updates, self.memory, sorts=sorts)
+        )
 
 
 def build_kb(
@@ -58,9 +62,11 @@ def build_kb(
     check_options(out, memory, without)
     named = [url_prefix, *(source.wiki for source in sources), ENGLISH_WIKIPEDIA]
     wikis = list(dict.fromkeys(wiki for wiki in named if wiki is not None))
-    inputs = _digest(sources, [*wikis, *sorted(without)])
+    updates = {key: update for source in sources for key, update in source.updates.items()}
+    own = xxhash.xxh3_128_hexdigest(encode_stored(updates))
+    inputs = _digest(sources, [*wikis, *sorted(without), own])
     with workspace_for(out, inputs) as workspace:
-        build = Build(sources, wikis, workspace, Memory(memory), progress)
+        build = Build(sources, wikis, updates, workspace, Memory(memory), progress)
         writer = Writer(workspace.data, workspace.scratch)
         stages = _stages(build, writer, without)
         for number, (name, run) in enumerate(stages.items(), 1):
@@ -120,7 +126,7 @@ def _read(build: Build) -> None:
         for staged in chunks:
             bar.update(staged.pages)
             pages += staged.pages
-    if not pages:
+    if not pages and not build.updates:
         raise CpsrError("the sources hold no pages")
 
 

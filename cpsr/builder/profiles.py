@@ -31,7 +31,7 @@ def write_profiles(corpus: Corpus, writer: Writer) -> None:
 def _make_profiles(corpus: Corpus, folding: Array, words: WordTopics, writer: Writer) -> Array:
     """Write the title arrays, and return the profiles, which still lack their types."""
     profiles = np.zeros(corpus.count("entities"), PROFILE)
-    buckets = np.zeros((2 * len(profiles) * BANDS // BUCKET_SIZE, BUCKET_SIZE), np.uint32)
+    buckets = np.zeros((2 * max(len(profiles), 1) * BANDS // BUCKET_SIZE, BUCKET_SIZE), np.uint32)
     first = 0
     with writer.growing_array("title_grams", np.uint16) as append_grams:
         query = f"SELECT title, {', '.join(_COPIED)} FROM entities ORDER BY entity"

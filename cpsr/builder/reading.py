@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from cpsr.builder.source import PageSource
+from cpsr.builder.source import PageSource, ParsedChunk
 from cpsr.builder.staging import ChunkCounts, ChunkOrigin, stage_chunk, staged_counts
 
 Job = Callable[[], ChunkCounts]
@@ -48,6 +48,8 @@ def _jobs(sources: Sequence[PageSource], wikis: Sequence[str], scratch: Path) ->
                 else partial(stage_chunk, task, origin, scratch, chunk)
             )
             chunk += 1
+    if not chunk:  # a KB of the user's entities alone
+        yield partial(stage_chunk, partial(ParsedChunk, []), ChunkOrigin(0, False), scratch, 0)
 
 
 def _run_in_pool(jobs: Iterator[Job], parsers: int) -> Iterator[ChunkCounts]:

@@ -1,6 +1,5 @@
 -- From staged pages and links to numbered entities, numbered pages and resolved links.
--- A page is known by its wiki and its name. Wiki 0 is the main one. Wiki -1 holds the user's own
--- entities, whose names are their ids.
+-- A page is known by its wiki and its name. Wiki 0 is the main one.
 
 CREATE MACRO clean(title) AS nfc_normalize(trim(title));
 
@@ -14,13 +13,12 @@ CREATE MACRO is_article(title) AS title <> '' AND NOT regexp_matches(
 
 CREATE TABLE page_rows AS
 SELECT
-    * EXCLUDE (whole, wiki, title, redirect),
-    if(id IS NULL, wiki, -1)::SMALLINT AS wiki,
-    clean(coalesce(id, title)) AS name,
+    * EXCLUDE (whole, title, redirect),
+    clean(title) AS name,
     clean(title) AS title,
     clean(redirect) AS redirect
 FROM staged_pages
-WHERE is_whole OR id IS NOT NULL OR is_article(clean(title));
+WHERE is_whole OR is_article(clean(title));
 
 -- A name given twice is one page. Pages with links come first, each kind in random order.
 CREATE TABLE pages AS
@@ -28,13 +26,12 @@ SELECT
     wiki,
     name,
     (row_number() OVER (
-        ORDER BY sum(link_count) = 0 AND wiki >= 0, min(random_order), wiki, name
+        ORDER BY sum(link_count) = 0, min(random_order), wiki, name
     ) - 1)::INT AS page,
     min(title) AS title,
-    count(*) AS copies,
     sum(link_count)::BIGINT AS link_count,
     min(random_order) AS random_order,
-    bool_or(disambiguation) OR (wiki >= 0 AND name LIKE '% (disambiguation)') AS disambiguation,
+    bool_or(disambiguation) OR name LIKE '% (disambiguation)' AS disambiguation,
     min(nullif(trim(qid), '')) AS qid,
     min(nullif(trim(url), '')) AS url,
     max(views) AS views,
@@ -98,7 +95,7 @@ SELECT *, (row_number() OVER (ORDER BY name, wiki) - 1)::INT AS subject FROM sub
 CREATE TABLE merged AS
 SELECT later.subject, arg_min(earlier.subject, (earlier.wiki, earlier.subject)) AS into_subject
 FROM (FROM subjects WHERE wiki > 0) AS later
-JOIN subjects AS earlier ON earlier.qid = later.qid AND earlier.wiki BETWEEN 0 AND later.wiki - 1
+JOIN subjects AS earlier ON earlier.qid = later.qid AND earlier.wiki < later.wiki
 GROUP BY later.subject;
 
 CREATE TABLE targets AS
@@ -111,23 +108,6 @@ UNION ALL
 SELECT redirects.wiki, redirects.name, subject, false
 FROM redirects JOIN direct ON direct.wiki = redirects.wiki AND direct.name = target;
 
--- One of the user's entities links to itself too, so that it shares an in-link with those that it
--- is related to. Such links have no anchor, and stand at the start of its description.
-CREATE TABLE relations AS
-WITH
-    wanted AS (
-        SELECT chunk, row, first_word::INT AS word, clean(unnest(list_append(related, id))) AS name
-        FROM page_rows WHERE wiki < 0
-    ),
-    known AS (
-        SELECT name, subject, wiki AS rank FROM targets
-        UNION ALL
-        SELECT qid, subject, 32767 FROM subjects ANTI JOIN merged USING (subject)
-    )
-SELECT chunk, row, word, arg_min(subject, (rank, subject)) AS subject
-FROM wanted LEFT JOIN known USING (name)
-GROUP BY chunk, row, word, name;
-
 CREATE TABLE page_places AS
 SELECT chunk, row, wiki, page, pages.title, pages.disambiguation, subject
 FROM (FROM page_rows WHERE redirect IS NULL)
@@ -138,11 +118,7 @@ CREATE TABLE raw_links AS
 SELECT chunk, row, page, targets.subject, key, letter_case, first_word, end_word, line
 FROM staged_links
 JOIN page_places USING (chunk, row)
-JOIN targets ON targets.wiki = page_places.wiki AND targets.name = clean(target)
-UNION ALL
-SELECT chunk, row, page, relations.subject, 0::UBIGINT, 1::UTINYINT, word, word, 0
-FROM relations JOIN page_places USING (chunk, row)
-WHERE relations.subject IS NOT NULL;
+JOIN targets ON targets.wiki = page_places.wiki AND targets.name = clean(target);
 
 CREATE TABLE link_pairs AS
 SELECT subject, page, count(*)::INT AS links, count_if(letter_case = 0)::INT AS lower
@@ -160,7 +136,6 @@ SELECT
     subject,
     wiki,
     coalesce(title, name) AS title,
-    CASE WHEN wiki < 0 THEN name END AS id,
     subjects.qid,
     url,
     carried_fields,

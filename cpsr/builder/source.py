@@ -1,10 +1,12 @@
 """What a reader gives the build: pages, in chunks that any process can parse."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
+
+from cpsr.updates.messages import Update
 
 Title = Annotated[str, Meta(pattern=r"\S", max_length=1000)]
 
@@ -41,13 +43,6 @@ class Page(Struct, gc=False):
                 raise ValueError(f"the link at {link.start}:{link.end} is not a span of the text")
 
 
-class OwnEntity(Page, kw_only=True):
-    """One of the user's own entities. Its `id` tells it apart, so titles may repeat."""
-
-    id: str
-    related: list[str] = []  # ids of others, or titles or QIDs from another source
-
-
 class ParsedChunk(NamedTuple):
     """The pages that one parse task gave."""
 
@@ -70,3 +65,6 @@ class PageSource(NamedTuple):
     tasks: Callable[[Path], Iterable[ParseTask]]
     # A whole wiki names the prefix of its URLs. A link there to a missing page is no entity.
     wiki: str | None = None
+    # The user's own entities and other updates, by key. The KB stores them as they are.
+    updates: Mapping[bytes, Update] = {}
+    notes: Sequence[str] = ()  # on how their files were read

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from cpsr.builder.disk import sync, write_whole
-from cpsr.builder.source import OwnEntity, Page, ParseTask
+from cpsr.builder.source import Page, ParseTask
 from cpsr.kb.entity_fields import carried_fields
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.type_cues import stated_type
@@ -59,7 +59,7 @@ def stage_chunk(task: ParseTask, origin: ChunkOrigin, scratch: Path, chunk: int)
     characters = code_points(texts)
     words = split_words(characters, folding)
     tables = {
-        "pages": {**_page_columns(pages, origin), "first_word": words.stems.bounds[:-1]},
+        "pages": _page_columns(pages, origin),
         "links": _link_columns(pages, characters, words, folding),
         "texts": {"text": pa.array(texts, pa.large_string())},
     }
@@ -94,7 +94,6 @@ def staged_words(scratch: Path, chunk: int) -> Ragged:
 
 
 def _page_columns(pages: Sequence[Page], origin: ChunkOrigin) -> dict[str, Any]:
-    own = [page if isinstance(page, OwnEntity) else None for page in pages]
     hashes = [xxhash.xxh3_64_intdigest(page.title.encode()) for page in pages]
     # A link's target is looked up in the main wiki, so only its pages can train.
     first_hash = FIRST_TRAINING_HASH if origin.wiki == 0 else 2**64
@@ -108,8 +107,6 @@ def _page_columns(pages: Sequence[Page], origin: ChunkOrigin) -> dict[str, Any]:
     return {
         **{name: pa.array(map(attrgetter(name), pages), to) for name, to in _PAGE_FIELDS.items()},
         "carried_fields": pa.array(carried, pa.binary()),
-        "id": pa.array([each and each.id for each in own], pa.string()),
-        "related": pa.array([each and each.related for each in own], _WORDS),
         "wiki": np.full(len(pages), origin.wiki, np.int16),
         "is_whole": np.full(len(pages), origin.is_whole),
         "row": np.arange(len(pages), dtype=np.int32),

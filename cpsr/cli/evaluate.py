@@ -14,9 +14,9 @@ from cpsr.cli.tables import print_table
 from cpsr.errors import CpsrError, KBError
 from cpsr.evaluation import scores
 from cpsr.formats.gold import read_gold
-from cpsr.kb.reader import KnowledgeBase
 from cpsr.linker import Linker
 from cpsr.methods import METHOD_OPTIONS, METHODS, check_options, find_method
+from cpsr.updates.overlaid_kb import open_kb
 
 
 def _percent(share: float | None) -> str:
@@ -84,7 +84,7 @@ def open_each(names: list[str], linking: options.Linking) -> dict[str, Linker]:
 
     An option that only some methods read goes to those alone.
     """
-    kb = KnowledgeBase(linking.kb)
+    kb = open_kb(linking.kb, linking.overlay, linking.attributes)
     if "all" in names:
         names = [
             n

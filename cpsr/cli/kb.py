@@ -1,11 +1,13 @@
-"""`cpsr kb build`, `upgrade`, `verify`, `info` and `lookup`."""
+"""`cpsr kb build`, `upgrade`, `verify`, `info`, `lookup` and `export`."""
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from typer import Argument, BadParameter, Option, Typer
 
 from cpsr.batch import Batch, prepare
@@ -15,7 +17,7 @@ from cpsr.builder.upgrade import upgrade_kb
 from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.cli import options
-from cpsr.cli.tables import print_table
+from cpsr.cli.tables import print_table, printable
 from cpsr.documents import Document, Mention
 from cpsr.errors import CpsrError
 from cpsr.kb.manifest import Manifest, read_manifest
@@ -23,8 +25,19 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import MAX_CANDIDATES
 from cpsr.kb.verify import verify_kb
 from cpsr.stats import LinkingStats
+from cpsr.updates.overlaid_kb import OverlaidKB, open_kb
+from cpsr.updates.report import report_on
 
 app = Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
+
+Overlay = Annotated[
+    list[Path] | None,
+    Option(envvar="CPSR_OVERLAY", help="Lay this table, or file of updates, over the KB."),
+]
+Attributes = Annotated[
+    str | None,
+    Option(envvar="CPSR_ATTRIBUTES", help="The other columns of a table to keep: NAME,..."),
+]
 
 
 def _size(text: str) -> int:
@@ -64,6 +77,7 @@ def build(
         str | None,
         Option(envvar="CPSR_CONTACT", help="Your e-mail address or URL, as Wikimedia asks."),
     ] = None,
+    attributes: Attributes = None,
 ) -> None:
     """Build a KB. It appears in one step, and an interrupted build resumes."""
     # Imported here, so that the other commands do not wait for DuckDB and Arrow.
@@ -74,11 +88,11 @@ def build(
         raise CpsrError("name some source files, or a wiki with --wiki")
     size, paths = _size(memory), list(sources or ())
     check_options(out, size, without or ())
-    found = find_sources(paths)  # so that a wrong path does not cost a download
+    found = find_sources(paths, attributes)  # so that a wrong path does not cost a download
     for name in reversed(wiki or ()):
         paths[:0] = download_wiki(name, downloads, mirror=mirror, contact=contact, progress=True)
     manifest = build_kb(
-        find_sources(paths) if wiki else found,
+        find_sources(paths, attributes) if wiki else found,
         out,
         url_prefix=url_prefix,
         memory=size,
@@ -86,6 +100,8 @@ def build(
         progress=True,
     )
     _print_summary(manifest)
+    if notes := [source.notes for source in found if source.updates]:
+        _print_report(OverlaidKB(out), notes[0])
 
 
 @app.command()
@@ -111,33 +127,68 @@ def verify(kb: options.KB) -> None:
 def info(
     kb: options.KB,
     as_json: Annotated[bool, Option("--json", help="Print the whole manifest.")] = False,
+    overlay: Overlay = None,
+    attributes: Attributes = None,
 ) -> None:
-    """Print a KB's content id and what it holds."""
+    """Print a KB's content id, what it holds, and which of your own entities are the KB's."""
     manifest = KnowledgeBase(kb).manifest
     if as_json:
         sys.stdout.buffer.write(msgspec.json.encode(manifest) + b"\n")
-    else:
-        _print_summary(manifest)
+        return
+    _print_summary(manifest)
+    if overlay or "own_updates" in manifest.tables:
+        opened = OverlaidKB(kb, overlay or (), attributes)
+        _print_report(opened, opened.notes)
 
 
 @app.command()
-def lookup(name: Annotated[str, Argument(help="A name, as in a text.")], kb: options.KB) -> None:
+def lookup(
+    name: Annotated[str, Argument(help="A name, as in a text, or a code.")],
+    kb: options.KB,
+    overlay: Overlay = None,
+    attributes: Attributes = None,
+) -> None:
     """List the entities that a name can mean, most linked first."""
-    opened = KnowledgeBase(kb)
+    opened = open_kb(kb, overlay or (), attributes)
     batch = Batch([prepare(Document([Mention(text=name)]), opened)], opened, LinkingStats())
     candidates = plain_candidates(batch, group_by_name(batch), opened, MAX_CANDIDATES).values
-    if not len(candidates):
+    links = dict(zip(candidates["entity"].tolist(), candidates["links"].tolist(), strict=True))
+    if isinstance(opened, OverlaidKB):
+        links = {each.number: "a code" for each in opened.own.codes.get(name, ())} | links
+    if not links:
         raise CpsrError(f"the KB has no entity by the name {name!r}")
-    in_links = opened.arrays.profiles["in_links"][candidates["entity"]]
-    rows = zip(opened.entities(candidates["entity"]), candidates["links"], in_links, strict=True)
+    numbers = np.array(list(links))
+    in_links = opened.arrays.profiles["in_links"][numbers]
+    rows = zip(opened.entities(numbers), links.values(), in_links, strict=True)
     print_table(
         ["title", "qid or id", "links with this name", "linking pages"],
         [
-            (entity.title, entity.id or entity.qid or "", links, pages)
-            for entity, links, pages in rows
+            (entity.title, entity.id or entity.qid or "", count, pages)
+            for entity, count, pages in rows
         ],
         text_columns=2,
     )
+
+
+@app.command()
+def export(
+    kb: options.KB,
+    out: Annotated[Path, Option(help="The .parquet or .csv file to write.")],
+    overlay: Overlay = None,
+    attributes: Attributes = None,
+) -> None:
+    """Write every entity with its key, title, type and attributes, to join results with."""
+    from cpsr.builder.export import export_entities  # so that other commands do not wait for Arrow
+
+    if out.resolve() in map(Path.resolve, overlay or ()):
+        raise CpsrError(f"{out} is one of the overlays; name another file")
+    count = export_entities(open_kb(kb, overlay or (), attributes), out)
+    print(f"wrote {count:,} entities to {out}")
+
+
+def _print_report(kb: OverlaidKB, notes: Sequence[str]) -> None:
+    for line in (*notes, *report_on(kb.index).lines()):
+        print(printable(line))
 
 
 def _print_summary(manifest: Manifest) -> None:

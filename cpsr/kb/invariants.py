@@ -65,7 +65,7 @@ def check_profiles(kb: KBFolder) -> Iterator[str]:
     if (profiles["in_links"][1:] > profiles["in_links"][:-1]).any():
         yield "the entities are not numbered from the most linked down"
     ends = profiles["grams_start"].astype(np.int64) + profiles["gram_count"]
-    if ends.max() > len(kb.array("title_grams")):
+    if ends.max(initial=0) > len(kb.array("title_grams")):
         yield "a title's 4-grams lie outside `title_grams`"
     for name in filter(kb.version, _ONE_ROW_AN_ENTITY):
         if len(kb.array(name)) != len(profiles):

@@ -43,7 +43,6 @@ class Counts(Struct):
     redirects: Count
     links: Count
     skipped_pages: Count
-    unknown_related: Count = 0  # values in the user's tables that name no entity
 
 
 class Manifest(Struct):

@@ -33,7 +33,8 @@ def require_array(kb: KnowledgeBase, name: str, needed_by: str = "this method") 
 
 def of_entities(array: Array, entities: Array) -> Array:
     """Each entity's value in an array [entity]; 0 for an entity that a live update has added."""
-    values: Array = array.take(entities, mode="clip") * (entities < len(array))
+    values, is_stored = np.zeros(len(entities), array.dtype), entities < len(array)
+    values[is_stored] = array[entities[is_stored]]
     return values
 
 

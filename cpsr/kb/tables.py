@@ -92,6 +92,8 @@ _ENTRIES = (
     Table("entities", _ENTITIES, Loading.ROCKSDB, check="cpsr.kb.invariants:check_entities"),
     Table("cards", _ENTITIES, field="entity_data", check="cpsr.kb.invariants:check_entity_data"),
     Table("card_bounds", _ENTITIES, field="entity_data_bounds"),
+    # The user's own entities and other updates; see `cpsr.updates.messages.encode_stored`.
+    Table("own_updates", _ENTITIES, Loading.ON_FIRST_USE, required=False),
     Table("in_links", _IN_LINKS, check="cpsr.kb.invariants:check_in_links"),
     Table("page_hubs", _HUBS, check="cpsr.kb.invariants:check_page_hubs"),
     Table("page_hub_bounds", _HUBS),

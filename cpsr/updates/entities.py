@@ -1,6 +1,7 @@
 """Added and changed entities, and their rows in private copies of the KB's arrays."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from cpsr.documents import Entity
 from cpsr.kb.entity_data import TYPES, entity_types
-from cpsr.kb.overlay import ROW
+from cpsr.kb.overlay import NO_ROWS, ROW
 from cpsr.kb.profiles import (
     LINKS_AN_OPENING_IS_WORTH,
     MOST_GRAMS,
@@ -19,7 +20,6 @@ from cpsr.kb.profiles import (
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import PROFILE, TOPIC_SIZE
 from cpsr.kb.topics import word_rows
-from cpsr.kb.type_cues import stated_type
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.labels import TYPE_COUNT, UNKNOWN
@@ -28,7 +28,6 @@ from cpsr.text.ngrams import BANDS
 from cpsr.updates.merging import UpdatedEntity
 from cpsr.updates.names import LINKS_OF_A_NEW_NAME
 from cpsr.updates.private_array import PrivateArray, PrivateLists
-from cpsr.updates.update_index import MAX_ENTITY_UPDATES
 
 # An added entity is linked from a page of its own, past all real ones, as are those related to it.
 _OWN_PAGES = 1 << 31
@@ -42,21 +41,32 @@ _TYPES = np.vstack([4 + 239 * np.eye(TYPE_COUNT), np.full(TYPE_COUNT, 255 / TYPE
 class EntityOverlay:
     """The entities that updates have added or changed.
 
-    `updated` has them by number, as results show them. `arrays` are the KB's, with their rows.
+    Attributes:
+        updated: What their updates say of them, by number.
+        shown: The same, as results show them.
+        is_updated: For each entity, whether it is among them.
+        codes: The entities that have each code.
+        hidden: The numbers of the hidden entities.
+        arrays: The KB's arrays with their rows, and with room for `most` added entities.
     """
 
-    def __init__(self, kb: KnowledgeBase) -> None:
+    def __init__(self, kb: KnowledgeBase, most: int) -> None:
         def file(name: str) -> tuple[Path, Array]:
             return kb.path / kb.manifest.folder / f"{name}.npy", getattr(kb.arrays, name)
 
         self._stored, self._count = kb.arrays, kb.manifest.counts.entities
         self._in_link_starts = kb.arrays.profiles["in_links_start"]
         self._in_link_counts = kb.arrays.profiles["in_links"]
-        self._profiles = PrivateArray(*file("profiles"), MAX_ENTITY_UPDATES)
-        self._topics = PrivateArray(*file("entity_topics"), MAX_ENTITY_UPDATES)
-        self._grams = PrivateLists(*file("title_grams"), MAX_ENTITY_UPDATES, MOST_GRAMS)
-        self._in_links = PrivateLists(*file("in_links"), MAX_ENTITY_UPDATES, _MOST_PAGES)
-        self.updated: dict[int, Entity] = {}
+        self._profiles = PrivateArray(*file("profiles"), most)
+        self._topics = PrivateArray(*file("entity_topics"), most)
+        self._grams = PrivateLists(*file("title_grams"), most, MOST_GRAMS)
+        self._in_links = PrivateLists(*file("in_links"), most, _MOST_PAGES)
+        self.updated: dict[int, UpdatedEntity] = {}
+        self.shown: dict[int, Entity] = {}
+        self.is_updated = np.zeros(self._count + most, bool)
+        self.codes: dict[str, list[UpdatedEntity]] = {}
+        self.hidden: set[int] = set()
+        self._written: set[int] = set()
         self.arrays = kb.arrays._replace(
             profiles=self._profiles.view,
             entity_topics=self._topics.view,
@@ -64,36 +74,70 @@ class EntityOverlay:
             in_links=self._in_links.view,
         )
 
+    def has_rows(self) -> bool:
+        """Whether `arrays` differ from the KB's own."""
+        return bool(self._written)
+
     def reset(self, numbers: Sequence[int]) -> None:
         """Undo all changes to these entities, and drop those that were added."""
-        changed = np.array([number for number in numbers if self.updated.pop(number, None)], int)
-        for number in changed.tolist():
+        for entity in [self.updated.pop(number) for number in self.updated.keys() & numbers]:
+            del self.shown[entity.number]
+            for code in entity.codes:
+                self.codes[code].remove(entity)
+                if not self.codes[code]:
+                    del self.codes[code]
+        self.is_updated[numbers] = False
+        self.hidden.difference_update(numbers)
+        written = np.array(sorted(self._written.intersection(numbers)), int)
+        self._written.difference_update(numbers)
+        for number in written.tolist():
             self._grams.drop(number)
             self._in_links.drop(number)
-        if len(stored := changed[changed < self._count]):
+        if len(stored := written[written < self._count]):
             for array in (self._profiles, self._topics):
                 array.write(stored, array.stored[stored])
 
     def write(self, entities: Sequence[UpdatedEntity]) -> Array:
-        """Write the entities' rows; return overlay rows for the bands of their new titles."""
+        """Enter entities that have been reset; return overlay rows for their new titles' bands."""
+        rescored = [entity for entity in entities if not entity.is_attached]
+        bands = self._write_rows(rescored) if rescored else NO_ROWS
+        numbers = np.array([entity.number for entity in entities], np.int64)
+        self.is_updated[numbers] = True
+        kinds = entity_types(self._profiles.view, numbers).tolist()
+        for entity, kind in zip(entities, kinds, strict=True):
+            shown, kind = entity.shown, kind if entity.kind == UNKNOWN else entity.kind
+            key = shown.id or shown.qid or shown.title
+            self.shown[entity.number] = replace(shown, key=key, type=TYPES[kind])
+            self.updated[entity.number] = entity
+            for code in entity.codes:
+                self.codes.setdefault(code, []).append(entity)
+        return bands
+
+    def hide(self, numbers: Sequence[int]) -> None:
+        """Mark entities as hidden, until they are reset."""
+        if numbers:
+            profiles = self._profiles.rows[numbers]
+            profiles["is_hidden"] = 1
+            self._profiles.write(np.array(numbers), profiles)
+            self.hidden.update(numbers)
+            self._written.update(numbers)
+
+    def _write_rows(self, entities: Sequence[UpdatedEntity]) -> Array:
+        self._written.update(entity.number for entity in entities)
         numbers = np.array([entity.number for entity in entities])
         is_stored = numbers < self._count
         profiles = np.zeros(len(entities), PROFILE)
         profiles["has_page"], profiles["links"] = 1, LINKS_OF_A_NEW_NAME
         profiles[is_stored] = self._stored.profiles[numbers[is_stored]]
         bands = self._add_titles(entities, profiles)
-        types, starts, sizes = profiles["types"], profiles["in_links_start"], profiles["in_links"]
+        kinds = np.array([entity.kind for entity in entities])
+        is_typed = ~is_stored | (kinds != UNKNOWN)
+        profiles["types"][is_typed] = _TYPES[kinds[is_typed]]
+        starts, sizes = profiles["in_links_start"], profiles["in_links"]
         for i, entity in enumerate(entities):
-            if entity.types or not is_stored[i]:
-                kind = stated_type(entity.shown.title, entity.types, entity.description)
-                if kind != UNKNOWN or not is_stored[i]:
-                    types[i] = _TYPES[kind]
             if pages := self._linking_pages(entity):
                 starts[i], sizes[i] = self._in_links.put(entity.number, pages), len(pages)
         self._profiles.write(numbers, profiles)
-        for entity, kind in zip(entities, entity_types(self._profiles.view, numbers), strict=True):
-            key = entity.shown.id or entity.shown.qid or entity.shown.title
-            self.updated[entity.number] = replace(entity.shown, key=key, type=TYPES[kind])
         self._topics.write(numbers, self._find_topics(entities, numbers, profiles))
         return bands
 
@@ -107,13 +151,14 @@ class EntityOverlay:
             grams, rows["key"] = describe_titles(
                 own, titles, kb.folding, kb.vocabulary, kb.word_weights
             )
+            spans = pairwise(grams.bounds.tolist())
             own["grams_start"] = [
                 self._grams.put(entity.number, grams.values[start:end])
-                for entity, start, end in zip(titled, grams.bounds, grams.bounds[1:], strict=False)
+                for entity, (start, end) in zip(titled, spans, strict=True)
             ]
             profiles[places] = own
-            rows["entity"] = [[entity.number] for entity in titled]
-            rows["rank"] = [[entity.rank] for entity in titled]
+            rows["entity"] = np.array([entity.number for entity in titled])[:, None]
+            rows["rank"] = np.array([entity.rank for entity in titled])[:, None]
         return rows.reshape(-1)
 
     def _head(self, number: int) -> Array:
@@ -124,8 +169,8 @@ class EntityOverlay:
 
     def _linking_pages(self, entity: UpdatedEntity) -> list[int]:
         """Its in-links, with a few of each related entity's; none if they stay as they are."""
-        if entity.number < self._count and not entity.related:
-            return []
+        if not entity.related:
+            return [] if entity.number < self._count else [_OWN_PAGES + entity.number]
         pages = self._head(entity.number).tolist()
         if len(pages) == _MOST_PAGES:
             return []

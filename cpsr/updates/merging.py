@@ -1,7 +1,7 @@
 """Merging all the updates about an entity into its new names, blocks and fields."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -10,9 +10,13 @@ from msgspec.structs import replace
 from cpsr.documents import Entity
 from cpsr.kb.entity_fields import carried_fields
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kb.records import ALIAS, REDIRECT, TITLE
-from cpsr.updates.messages import Alias, Block, EntityUpdate, identifiers
+from cpsr.kb.records import ALIAS, BARE_TITLE, REDIRECT, TITLE
+from cpsr.text.labels import UNKNOWN
+from cpsr.updates.messages import Alias, Block, EntityUpdate, Hide, identifiers
+from cpsr.updates.name_forms import kind_of, name_forms
 from cpsr.updates.update_index import UpdateIndex
+
+_NOTHING = Entity("", None, None)
 
 
 class UpdatedName(NamedTuple):
@@ -29,76 +33,112 @@ class UpdatedEntity(NamedTuple):
 
     number: int
     rank: int
-    shown: Entity  # as results show it
+    shown: Entity  # as results show it, but for its key and type
     is_new_title: bool
+    is_attached: bool  # a KB entity that a row is: it gains names, and is scored as before
     description: str
-    types: list[str]
-    related: list[int]
+    kind: int
+    related: tuple[int, ...]
+    names: tuple[str, ...]  # all that its updates call it
+    codes: tuple[str, ...]
 
 
 class MergedUpdates(NamedTuple):
-    """The new titles, aliases, blocks and fields of some entities."""
+    """The new titles, aliases, blocks and fields of some entities, and which are hidden."""
 
     titles: list[UpdatedName]
     aliases: list[UpdatedName]
     blocks: list[UpdatedName]
     entities: list[UpdatedEntity]
+    hidden: list[int]
 
 
 def merge_updates(
     numbers: Sequence[int], index: UpdateIndex, stored: KnowledgeBase
 ) -> MergedUpdates:
     """Merge the updates in force about each of these entities, in the order of their keys."""
-    merged = MergedUpdates([], [], [], [])
+    merged = MergedUpdates([], [], [], [], [])
+    in_kb = [number for number in numbers if number < stored.manifest.counts.entities]
+    originals = dict(zip(in_kb, stored.entities(np.array(in_kb, int)), strict=True))
     for number in numbers:
-        if not (own := index.about(number)):
-            continue
+        own = index.about(number)
         updates = {key: fact for key, fact in own.items() if isinstance(fact, EntityUpdate)}
-        is_added = number >= stored.manifest.counts.entities
-        rank = xxhash.xxh3_64_intdigest(min(updates)) >> 1 if is_added else number
+        original = originals.get(number)
+        rank = xxhash.xxh3_64_intdigest(min(updates)) >> 1 if updates and not original else number
+        blocked, is_hidden = [], False
         for fact in own.values():
             if isinstance(fact, Block):
+                blocked.append(fact.name.strip())
                 merged.blocks.append(UpdatedName(fact.name, number, rank))
             elif isinstance(fact, Alias):
                 merged.aliases.append(UpdatedName(fact.name, number, rank, REDIRECT))
-            else:
-                merged.aliases.extend(
-                    UpdatedName(text, number, rank, ALIAS) for text in fact.aliases
-                )
+            elif isinstance(fact, Hide):
+                is_hidden = True
+                merged.hidden.append(number)
         if updates:
-            entity = _merge_entity(number, rank, list(updates.values()), index, stored)
+            shown = _shown(list(updates.values()), number, original or _NOTHING, stored)
+            entity = _merge_entity(
+                number, rank, shown, original, [*updates.values()], index, merged
+            )
+            if entity.codes and (blocked or is_hidden):
+                codes = (code for code in entity.codes if code not in blocked and not is_hidden)
+                entity = entity._replace(codes=tuple(codes))
             merged.entities.append(entity)
-            if entity.is_new_title:
-                merged.titles.append(UpdatedName(entity.shown.title, number, rank, TITLE))
     return merged
 
 
-def _merge_entity(
-    number: int, rank: int, updates: list[EntityUpdate], index: UpdateIndex, stored: KnowledgeBase
-) -> UpdatedEntity:
-    """Merge an entity's updates. The first one to give a field decides it.
+def _shown(
+    updates: Sequence[EntityUpdate], number: int, original: Entity, stored: KnowledgeBase
+) -> Entity:
+    """The entity as results show it. The first update to give a field decides it.
 
-    A title that already leads to the entity, as a redirect does, leaves its title as it is.
+    An update with no id may name the entity by a redirect, which leaves its title as it is.
     """
-    is_stored = number < stored.manifest.counts.entities
-    shown = original = (
-        stored.entities(np.array([number]))[0] if is_stored else Entity("", None, None)
-    )
+    fields: dict[str, Any] = {}
     for update in reversed(updates):
-        shown = replace(shown, **dict(identifiers(update)), url=update.url or shown.url)
-        shown = replace(shown, **carried_fields(update))
-    if is_stored and shown.title != original.title:
-        (record,) = stored.find([shown.title])
-        shown = (
-            replace(shown, title=original.title) if record and record.number == number else shown
-        )
-    related = dict.fromkeys(other for update in updates for other in index.related(update))
+        fields.update(identifiers(update), **carried_fields(update))
+        if update.url:
+            fields["url"] = update.url
+    if "id" not in fields and original.title not in ("", fields["title"]):
+        (record,) = stored.find([fields["title"]])
+        if record and record.number == number:
+            del fields["title"]
+    return replace(original, **fields)
+
+
+def _merge_entity(
+    number: int,
+    rank: int,
+    shown: Entity,
+    original: Entity | None,
+    updates: Sequence[EntityUpdate],
+    index: UpdateIndex,
+    merged: MergedUpdates,
+) -> UpdatedEntity:
+    """Merge an entity's `entity` updates, and add the names that they give to `merged`."""
+    kind, names, codes, related = UNKNOWN, [shown.title], [], []
+    for update in updates:
+        stated = kind_of(update) if update.type or not original else UNKNOWN
+        kind = stated if kind == UNKNOWN else kind
+        forms = name_forms(update, stated)
+        for texts, source in ((forms.aliases, ALIAS), (forms.variants, BARE_TITLE)):
+            merged.aliases.extend([UpdatedName(text, number, rank, source) for text in texts])
+            names += texts
+        codes += forms.codes
+        related += index.related(update)
+    is_new_title = not original or shown.title != original.title
+    if is_new_title:
+        merged.titles.append(UpdatedName(shown.title, number, rank, TITLE))
+    is_attached = bool(original and not original.id and all(u.id is not None for u in updates))
     return UpdatedEntity(
         number,
         rank,
         shown,
-        shown.title != original.title,
-        " ".join(update.description for update in updates if update.description),
-        [update.type for update in updates if update.type],
-        [other for other in related if other != number],
+        is_new_title,
+        is_attached,
+        " ".join([update.description for update in updates if update.description]),
+        kind,
+        tuple(other for other in dict.fromkeys(related) if other != number) if related else (),
+        tuple(names),
+        tuple(dict.fromkeys(codes)),
     )

@@ -2,17 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
+from cpsr.documents import MAX_NAME_LENGTH
 from cpsr.errors import CpsrError
 
 MAX_UPDATE_BYTES = 64 << 10
+MAX_DESCRIPTION_LENGTH = 5_000
+KINDS = ("entity", "alias", "block", "hide")
 
-Name = Annotated[str, Meta(max_length=255, pattern=r"[^\s\x00-\x1f\x7f]")]
-Names = Annotated[tuple[Name, ...], Meta(max_length=100)]
+Name = Annotated[str, Meta(max_length=MAX_NAME_LENGTH, pattern=r"[^\s\x00-\x1f\x7f]")]
+Names = Annotated[tuple[Name, ...], Meta(max_length=1_000)]
 Id = Name | Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Reference = Annotated[Id, Meta(description="An entity's id, title, redirect or QID")]
 
@@ -28,16 +32,21 @@ class _Update(Struct, tag_field="kind", omit_defaults=True, forbid_unknown_field
 
 
 class EntityUpdate(_Update, tag="entity"):
-    """Adds an entity, or changes the one that has this id, QID or title."""
+    """Adds an entity, or changes the one that it is. A row of the user's table is one of these."""
 
     title: Name
     qid: Annotated[str, Meta(pattern=r"^Q[1-9][0-9]{0,17}$")] | None = None
     id: Id | None = None
     url: Annotated[str, Meta(max_length=2_000)] | None = None
     aliases: Names = ()
-    description: Annotated[str, Meta(max_length=5_000)] | None = None
+    description: Annotated[str, Meta(max_length=MAX_DESCRIPTION_LENGTH)] | None = None
     type: Name | None = None
-    related: Annotated[tuple[Reference, ...], Meta(max_length=100)] = ()
+    related: Annotated[tuple[Reference, ...], Meta(max_length=1_000)] = ()
+    same_as: Annotated[Name, Meta(description="A title, QID or URL of the KB, or none")] | None = (
+        None
+    )
+    codes: Names = ()
+    attributes: dict[str, str] | None = None
 
 
 class Alias(_Update, tag="alias"):
@@ -54,7 +63,13 @@ class Block(_Update, tag="block"):
     entity: Reference
 
 
-Update = EntityUpdate | Alias | Block
+class Hide(_Update, tag="hide"):
+    """Keeps every name from being linked to `entity`."""
+
+    entity: Reference
+
+
+Update = EntityUpdate | Alias | Block | Hide
 Record = tuple[bytes | None, bytes | None]  # a key and a value; no value undoes the key's fact
 
 _decode = msgspec.json.Decoder(Update).decode
@@ -85,7 +100,11 @@ def key_of(update: Update) -> bytes:
     (b'alias|Big Blue|IBM', b'entity|id|42')
     """
     if isinstance(update, EntityUpdate):
+        if update.id is not None:
+            return entity_key("id", tidy(update.id))
         return entity_key(*identifiers(update)[0])
+    if isinstance(update, Hide):
+        return f"hide|{tidy(update.entity)}".encode()
     # To the linker a bar in a name is a space, so no two facts come to share a key.
     name = tidy(update.name.replace("|", " "))
     return f"{update.__struct_config__.tag}|{name}|{tidy(update.entity)}".encode()
@@ -110,3 +129,14 @@ def encode_update(update: Update) -> bytes:
         raise UpdateError(f"not a valid update: {error}") from None
     decode_update(message)
     return message
+
+
+def encode_stored(updates: Mapping[bytes, Update]) -> bytes:
+    """Updates by key as a KB stores them: one MessagePack array, in the order of the keys."""
+    return msgspec.msgpack.encode([updates[key] for key in sorted(updates)])
+
+
+def decode_stored(encoded: memoryview) -> list[Update]:
+    """The updates that a KB stores."""
+    updates: list[Update] = msgspec.msgpack.decode(encoded, type=list[Update])
+    return updates

@@ -7,7 +7,7 @@ import numpy as np
 from cpsr.kb.overlay import ROW, rows_under
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, BARE_TITLE, MAX_CANDIDATES, REDIRECT, SENSE
-from cpsr.kb.senses import links_of, sort_senses
+from cpsr.kb.senses import is_whole_name, links_of, sort_senses
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged, code_points
@@ -15,7 +15,9 @@ from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
 from cpsr.updates.merging import UpdatedName
 
 LINKS_OF_A_NEW_NAME = 200
+_LINKS_BESIDE_A_MERE_TITLE = 5
 _MOST_PARTS = 8
+_LONGEST_ACRONYM = 4
 _PART_RANK = np.uint64(1 << 63)
 
 
@@ -41,6 +43,12 @@ def phrase_rows(
 ) -> Array:
     """The rows by which spotting finds these names in a text."""
     names = list({name[:2]: name for name in (*titles, *_bare(titles), *aliases)}.values())
+    # Many lists are in capitals, which texts are not.
+    names += [
+        name._replace(text=name.text.title())
+        for name in names
+        if name.text.isupper() and len(name.text) > _LONGEST_ACRONYM
+    ]
     rows = name_rows(names, folding)
     rows["key"] = phrase_keys(code_points([name.text for name in names]), folding)
     return rows
@@ -113,10 +121,10 @@ def _credited_links(source: int, rival_links: int) -> int:
     """
     if source == REDIRECT:  # an alias sent by itself is meant to win
         return 10 * max(rival_links, LINKS_OF_A_NEW_NAME)
-    if rival_links < 0:
-        return LINKS_OF_A_NEW_NAME
+    if rival_links <= 0:
+        return LINKS_OF_A_NEW_NAME if rival_links else _LINKS_BESIDE_A_MERE_TITLE
     # A qualifier says that the name has commoner senses.
-    return rival_links // 10 if source == BARE_TITLE else max(rival_links, 20)
+    return rival_links // 10 if source == BARE_TITLE else rival_links
 
 
 @inline_kernel
@@ -125,7 +133,8 @@ def _add_rows(senses: Array, count: int, rows: Array) -> int:
 
     `senses` needs room for one more for each row. They are left unsorted.
     """
-    rival_links, parts = links_of(senses[0]) if count else -1, 0
+    has_rival = count > 0 and is_whole_name(senses[0])
+    rival_links, parts, stored = links_of(senses[0]) if has_rival else -1, 0, count
     for row in rows:
         parts += row.cases == 0
         if parts > _MOST_PARTS:
@@ -134,6 +143,8 @@ def _add_rows(senses: Array, count: int, rows: Array) -> int:
         while at < count and senses[at].entity != row.entity:
             at += 1
         sense = senses[at]
+        if at < stored and row.sources == BARE_TITLE and is_whole_name(sense):
+            continue  # the KB knows better how often `Liverpool` is the club
         if at == count:
             sense.entity, sense.sources, count = row.entity, 0, count + 1
             sense.links[:] = 0

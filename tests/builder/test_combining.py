@@ -5,10 +5,11 @@ import pytest
 
 from cpsr import Entity, Linker
 from cpsr.builder.pipeline import build_kb
-from cpsr.builder.source import OwnEntity, Page
+from cpsr.builder.source import Page
 from cpsr.builder.sources.pages import in_memory
+from cpsr.updates.messages import EntityUpdate
 from tests.helpers import oracle
-from tests.helpers.making import demo_pages, document, names, page
+from tests.helpers.making import built_in, demo_pages, document, names, page
 
 GERMAN, FRENCH = "https://de.wiki.test/", "https://fr.wiki.test/"
 
@@ -20,8 +21,16 @@ def source(*pages, wiki=None):
 @pytest.fixture(scope="module")
 def linker(tmp_path_factory):
     own = [
-        OwnEntity("Gift", id="7", related=["Bonn", "Q2", "8", "nothing"], aliases=["Gift Pro"]),
-        OwnEntity("Gift", id="8", url="https://shop.test/8", aliases=["Gift Lite"]),
+        EntityUpdate(
+            "Gift",
+            id="7",
+            same_as="none",
+            related=["Bonn", "Q2", "8", "nothing"],
+            aliases=["Gift Pro"],
+        ),
+        EntityUpdate(
+            "Gift", id="8", same_as="none", url="https://shop.test/8", aliases=["Gift Lite"]
+        ),
     ]
     sources = [
         source(
@@ -34,7 +43,7 @@ def linker(tmp_path_factory):
         ),
         source(page("Cologne", "Gift|cadeau", qid="Q1"), page("Gift", "Cologne|là"), wiki=FRENCH),
         source(page("Köln", "Bonn", aliases=["Kölle"])),
-        in_memory(own),
+        built_in(*own),
     ]
     out = tmp_path_factory.mktemp("combined") / "kb"
     build_kb(sources, out)
@@ -70,16 +79,20 @@ def test_own_entities_keep_their_ids_and_are_related_by_id_title_or_qid(linker):
     records = linker.kb.find(["7", "8", "Bonn", "Q2", "Q1"])
     own, *others = (oracle.in_links(linker.kb, record.number) for record in records)
     assert records[0].id == "7"
-    assert linker.kb.manifest.counts.unknown_related == 1
+    assert linker.kb.index.unknown_related() == [(b"entity|id|7", "nothing")]
     assert [bool(own & pages) for pages in others] == [True, True, True, False]
 
 
 def test_the_default_tells_own_entities_from_their_namesakes(tmp_path):
     own = [
-        OwnEntity("Acme", "A company that makes payment software.", id="c", types=["company"]),
-        OwnEntity("Seattle", "A payment app by Acme.", id="p", types=["product"], related=["c"]),
+        EntityUpdate(
+            "Acme", description="A company that makes payment software.", id="c", type="company"
+        ),
+        EntityUpdate(
+            "Seattle", description="A payment app by Acme.", id="p", type="product", related=["c"]
+        ),
     ]
-    build_kb([in_memory(demo_pages()), in_memory(own)], tmp_path / "kb")
+    build_kb([in_memory(demo_pages()), built_in(*own)], tmp_path / "kb")
     texts = "[Acme] launched [Seattle], its payment app.", "[Amazon] is based in [Seattle]."
     product, city = Linker.open(tmp_path / "kb").link_many(map(document, texts))
     assert [annotation.entity.id for annotation in product.annotations] == ["c", "p"]
@@ -88,6 +101,6 @@ def test_the_default_tells_own_entities_from_their_namesakes(tmp_path):
 
 def test_an_own_name_is_spotted_though_the_wiki_never_links_it(tmp_path):
     plain = [page(f"Page {n}", "Link") | {"text": "Link to Acme, the acme."} for n in range(9)]
-    build_kb([source(*plain), in_memory([OwnEntity("Acme", id="c")])], tmp_path / "kb")
+    build_kb([source(*plain), built_in(EntityUpdate("Acme", id="c"))], tmp_path / "kb")
     result = Linker.open(tmp_path / "kb", spot=True).link({"text": "It is the acme of Acme."})
     assert [(each.start, each.entity.id) for each in result.annotations] == [(18, "c")]

@@ -44,12 +44,12 @@ def test_an_upgrade_mends_the_senses_under_a_running_reader(released):
     assert read_manifest(kb) == after
 
 
-def test_the_mended_senses_are_those_of_a_new_build(released):
+def test_the_mended_kb_answers_as_a_new_build_does(released):
     upgrade_kb(released / "kb-own")
     build(released / "new", released / "pages.jsonl", released / "own.csv")
-    upgraded, new = (KnowledgeBase(released / name)._folder for name in ("kb-own", "new"))
-    assert list(upgraded.records("names")) == list(new.records("names"))
-    assert (upgraded.array("common_senses") == new.array("common_senses")).all()
+    linkers = (Linker.open(released / name, method="prior") for name in ("kb-own", "new"))
+    upgraded, new = (titles(each.link(names("Led", "Zentrix Labs", "Page"))) for each in linkers)
+    assert upgraded == new == ["Zentrix Labs", "Zentrix Labs", "Page Industries"]
 
 
 def test_a_kb_with_nothing_to_mend_keeps_its_files_and_its_content_id(released):

@@ -9,6 +9,8 @@ from itertools import cycle, islice
 
 from msgspec.structs import replace
 
+from cpsr.builder.source import PageSource
+from cpsr.updates.messages import key_of
 from cpsr_workers.commands.demo.samples import sample_pages
 
 
@@ -34,6 +36,11 @@ def page(title, *links, **fields):
     targets = (link.partition("|")[0] for link in links)
     spans = [span | {"target": t} for span, t in zip(linked["mentions"], targets, strict=True)]
     return {"title": title, "text": linked["text"], "links": spans, **fields}
+
+
+def built_in(*updates):
+    """Updates as a source for a build."""
+    return PageSource([], lambda scratch: (), updates={key_of(each): each for each in updates})
 
 
 def encode(value):

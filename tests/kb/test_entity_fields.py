@@ -20,7 +20,6 @@ def extend(module, name, **options):
 
 extend(documents, "Entity")
 extend(source, "Page")
-extend(source, "OwnEntity", kw_only=True)  # as it would inherit the field
 extend(messages, "EntityUpdate", tag="entity")
 messages._decode = msgspec.json.Decoder(messages.EntityUpdate).decode
 

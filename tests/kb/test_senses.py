@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 from cpsr import Linker
 from cpsr.builder.pipeline import build_kb
-from cpsr.builder.source import OwnEntity
 from cpsr.builder.sources.pages import in_memory
 from cpsr.kb.records import AS_WORD, SENSE, TITLE_START
 from cpsr.kb.senses import sort_senses
 from cpsr.kb.verify import verify_kb
 from cpsr.updates.live_kb import LiveKB
 from cpsr.updates.messages import Alias, EntityUpdate
-from tests.helpers.making import demo_pages, names, titles
+from tests.helpers.making import built_in, demo_pages, names, titles
 
 LINKS = st.lists(st.sampled_from([0, 1, 2, 5000, 2**32 - 1]), min_size=3, max_size=3)
 
@@ -37,8 +36,8 @@ def test_a_live_alias_comes_before_the_names_other_senses(demo_kb, name):
 
 
 def test_an_own_entitys_alias_comes_before_the_parts_of_titles(tmp_path):
-    own = OwnEntity("Zentrix Labs", id="1", aliases=["Led"])
-    build_kb([in_memory(demo_pages()), in_memory([own])], tmp_path / "kb")
+    own = EntityUpdate("Zentrix Labs", id="1", aliases=["Led"])
+    build_kb([in_memory(demo_pages()), built_in(own)], tmp_path / "kb")
     verify_kb(tmp_path / "kb")
     linker = Linker.open(tmp_path / "kb", method="prior")
     assert titles(linker.link(names("Led"))) == ["Zentrix Labs"]

@@ -20,6 +20,7 @@ from cpsr.updates.messages import (
     Alias,
     Block,
     EntityUpdate,
+    Hide,
     UpdateError,
     decode_update,
     encode_update,
@@ -235,6 +236,17 @@ def test_a_block_spares_other_names(kb, block, text):
     assert linked(kb, text)[0] == block.entity
 
 
+@every_method
+def test_a_hidden_entity_is_linked_by_a_pin_alone_until_that_is_undone(kb, method):
+    texts = ["[Jimmy Page] played.", "[Page] was in [Led Zeppelin].", "[Jimmy Pagge] played."]
+    kb.add(Hide("Jimmy Page"))
+    assert not any("Jimmy Page" in offered(kb, text, method=method) for text in texts)
+    pinned = {"mentions": [{"text": "he", "pin": "Jimmy Page"}]}
+    assert titles(Linker.open(kb, method=method).link(pinned)) == ["Jimmy Page"]
+    kb.undo(Hide("Jimmy Page"))
+    assert linked(kb, texts[0], method=method) == ["Jimmy Page"]
+
+
 def test_a_short_name_still_follows_a_full_name_that_is_not_blocked(kb):
     kb.add(Block("Page", "Larry Page"))
     text = "[Odalys Page|PER] saw [Led Zeppelin]. [Page|PER] liked the guitar."
@@ -262,7 +274,7 @@ def test_a_pin_wins_over_a_block_for_its_own_mention_only(kb, method):
         (b'{"kind":"block","name":"A"}', "entity"),
         (b'{"kind":"entity","title":"A","alias":["B"]}', "unknown field `alias`"),
         (b'{"kind":"entity","title":"A","qid":"42"}', "qid"),
-        (encode({"kind": "entity", "title": "A" * 256}), "255"),
+        (encode({"kind": "entity", "title": "A" * 1001}), "1000"),
         (b'{"kind":"alias","name":"A","entity":%s}' % (b"9" * 30), "entity"),
         (b"[" * 60_000, "object"),
         (b" " * 70_000, "64 KiB"),
@@ -324,11 +336,14 @@ TEXTS = [None, "A rock band with a guitar.", "A planet near the sun.", "She is a
 def random_record(draw):
     references = NEW_TITLES + OLD_TITLES + QIDS + IDS
     update = draw.choice([Alias, Block])(draw.choice(NAMES), draw.choice(references))
+    update = Hide(draw.choice(references)) if draw.random() < 0.1 else update
     if draw.random() < 0.6:
         update = EntityUpdate(
             draw.choice(NEW_TITLES * 2 + OLD_TITLES),
             qid=draw.choice([None] * 6 + QIDS),
-            id=draw.choice([None] * 8 + IDS),
+            id=draw.choice([None] * 4 + IDS),
+            same_as=draw.choice([None] * 12 + OLD_TITLES[:2] + ["none", "Nowhere"]),
+            codes=draw.choice([(), (), ("ZED",)]),
             aliases=tuple(draw.sample(NAMES, draw.choice([0, 0, 2]))),
             description=draw.choice(TEXTS),
             type=draw.choice([None, None, "PER", "ORG"]),
@@ -364,6 +379,7 @@ def test_the_whole_topic_and_the_compacted_one_give_the_same_bytes(demo_kb, seed
         newcomer, messages = LiveKB(demo_kb), random_documents(draw)
         newcomer.apply(compacted, len(topic))
         assert newcomer.counts() == follower.counts()
+        assert newcomer.index.unmatched() == follower.index.unmatched()
         assert newcomer.counts().added_entities <= update_index.MAX_ENTITY_UPDATES
         assert outputs(newcomer, messages) == outputs(follower, messages)
 

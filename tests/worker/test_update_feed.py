@@ -132,7 +132,7 @@ def test_mistakes_are_named_and_nothing_is_sent(pipeline):
     assert pipeline.run("kb", "update", "--list") == ""
     refused("line 3: not a valid update", stdin=f"{alias('Zoso')}\n\n{{}}")
     refused("holds no updates", stdin="\n")
-    refused(r"line 1: no update in force has the key alias\|Zoso\|Jimmy Page", "--undo")
+    refused(r"no update in force has the key alias\|Zoso\|Jimmy Page", "--undo")
     assert pipeline.updates not in pipeline.broker.admin.list_topics(timeout=30).topics
     pipeline.create(pipeline.dlq, 1)
     refused("would lose old records", f"--updates-topic={pipeline.dlq}")

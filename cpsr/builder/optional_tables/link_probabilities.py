@@ -25,8 +25,6 @@ from cpsr.text.names import folding_table
 _SAMPLE_LINKS = 8_000_000
 # One more page is assumed for each case, and links it half as often as the phrase's pages at large.
 _OTHER_CASES = 0.5
-# A wiki's editors could not link the user's entities, so their plain uses say nothing.
-_PAGES_FOR_AN_OWN_NAME = 10_000_000
 
 # A title counts as one page that links it. An anchor that leads to no entity is left out.
 _PHRASES = """
@@ -80,13 +78,16 @@ def write_link_probabilities(corpus: Corpus, writer: Writer) -> None:
 
 def _key_titles(corpus: Corpus, folding: Array) -> None:
     corpus.sql.execute("CREATE OR REPLACE TABLE title_phrases (phrase UBIGINT, linked INT)")
-    (own,) = corpus.columns("SELECT entity FROM entities WHERE wiki < 0")
     for source in (TITLE, REDIRECT, ALIAS):
         for batch in corpus.batches(SPELLINGS[source]):
             names = batch[1].to_pylist()
             names = [split_title(name)[0] for name in names] if source == TITLE else names
-            linked = np.where(np.isin(batch[0], own), _PAGES_FOR_AN_OWN_NAME, 1)
-            keys = pa.table({"phrase": phrase_keys(code_points(names), folding), "linked": linked})
+            keys = pa.table(
+                {
+                    "phrase": phrase_keys(code_points(names), folding),
+                    "linked": np.ones(len(names), int),
+                }
+            )
             corpus.sql.from_arrow(keys).insert_into("title_phrases")
 
 

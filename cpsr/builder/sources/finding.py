@@ -8,37 +8,41 @@ from pathlib import Path
 from cpsr.builder.source import Page, PageSource
 from cpsr.builder.sources.kdwd import KDWD_FILES, kdwd_source
 from cpsr.builder.sources.mediawiki import wiki_sources
-from cpsr.builder.sources.own_entities import own_source
 from cpsr.builder.sources.pages import pages_source
-from cpsr.builder.sources.table_rows import csv_rows, is_csv_table, is_json_table, json_rows
 from cpsr.errors import CpsrError
 from cpsr.formats.lines import format_suffix
+from cpsr.updates.files import holds_pages, read_files
+from cpsr.updates.table_rows import has_id_column
 
 _KINDS = {
     # Wikimedia publishes other XML beside the pages.
     "dump": re.compile(r"(?!.*-(\d{8}|latest)-(stub|abstract|.*logging|.*rss)).*\.xml(-p\d+p\d+)?"),
     "page_props": re.compile(r".*page_props.*\.sql"),
-    "csv": re.compile(r".*\.[ct]sv"),
+    "table": re.compile(r".*\.[ct]sv"),
     "lines": re.compile(r".*\.(jsonl|ndjson)"),
 }
 
 
-def find_sources(paths: Sequence[Path]) -> list[PageSource]:
-    """The sources among the files named, and under the folders named. Each file counts once."""
+def find_sources(paths: Sequence[Path], attributes: str | None = None) -> list[PageSource]:
+    """The sources among the files named, and under the folders named. Each file counts once.
+
+    `attributes` names the other columns of the user's tables that results are to carry.
+    """
     files = defaultdict(list)
     for file in {file.resolve(): file for path in paths for file in _files(path)}.values():
-        files["kdwd" if _is_kdwd(file) else _kind(file) or "lines"].append(file)
+        files["kdwd" if _is_kdwd(file) else _kind(file) or _named_kind(file)].append(file)
     kdwd: dict[str, Path] = {}
     for file in files["kdwd"]:
         if (other := kdwd.setdefault(_plain_name(file), file)) != file:
             raise CpsrError(f"{other} and {file} are the same KDWD file: name only one")
-    tables = dict.fromkeys(files["csv"], csv_rows)
-    tables |= dict.fromkeys(filter(is_json_table, files["lines"]), json_rows)
+    pages = list(filter(holds_pages, files["lines"]))
+    own = files["table"] + [file for file in files["lines"] if file not in pages]
+    updates, notes = read_files(own, attributes)
     return [
         *wiki_sources(files["dump"], files["page_props"]),
         *([kdwd_source(kdwd)] if kdwd else []),
-        *(pages_source(file) for file in files["lines"] if file not in tables),
-        *([own_source(tables)] if tables else []),
+        *map(pages_source, pages),
+        *([PageSource(own, lambda scratch: (), None, updates, notes)] if own else []),
     ]
 
 
@@ -67,12 +71,17 @@ def _files(path: Path) -> list[Path]:
 
 def _is_kdwd(file: Path) -> bool:
     """The user's own table may well be called `item.csv`."""
-    return _plain_name(file) in KDWD_FILES and not (_kind(file) == "csv" and is_csv_table(file))
+    return _plain_name(file) in KDWD_FILES and not (_kind(file) == "table" and has_id_column(file))
 
 
 def _kind(file: Path) -> str | None:
     name = _plain_name(file)
     return next((kind for kind, pattern in _KINDS.items() if pattern.fullmatch(name)), None)
+
+
+def _named_kind(file: Path) -> str:
+    """The kind of a file that counts only if it is named, and not under a folder."""
+    return "table" if format_suffix(file) == ".parquet" else "lines"
 
 
 def _plain_name(file: Path) -> str:

@@ -15,9 +15,9 @@ import pyarrow.csv
 from xopen import xopen
 
 from cpsr.builder.source import Page, PageSource, ParsedChunk, ParseTask
-from cpsr.builder.sources.csv_header import find_header, plain_heading
 from cpsr.builder.sources.kdwd_text import text_tasks
 from cpsr.errors import CpsrError
+from cpsr.formats.csv_header import find_header, plain_heading
 from cpsr.kb.titles import ENGLISH_WIKIPEDIA
 
 _ID, _TEXT = pa.int64(), pa.string()

@@ -1,15 +1,16 @@
 """`cpsr kb update`: sending updates to the workers, undoing them, and listing those in force."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from cpsr import CpsrError
 from cpsr.cli.tables import printable
-from cpsr.formats.json_files import read_values
-from cpsr.updates.messages import UpdateError, decode_update, encode_update, key_of
+from cpsr.updates.files import read_files
+from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.messages import Update, UpdateError, decode_update, encode_update, key_of
+from cpsr.updates.report import report_on
 from cpsr_workers.kafka.cluster import Cluster, connected
 from cpsr_workers.kafka.connection import Connection
 from cpsr_workers.kafka.consumer import Consumer
@@ -19,54 +20,64 @@ from cpsr_workers.kafka.records import Message
 from cpsr_workers.kafka.topics import TopicAdmin, check_one_partition
 
 
-class UpdateLine(NamedTuple):
-    """An update from the user's file, encoded for the topic."""
-
-    number: int
-    key: bytes
-    value: bytes
-
-
-def read_updates(file: Path | None) -> list[UpdateLine]:
-    """All the updates of a file or of standard input. Raises CpsrError if any is not valid."""
-    lines = []
-    for number, line in chain.from_iterable(read_values(file)):
-        try:
-            update = decode_update(line)
-            lines.append(UpdateLine(number, key_of(update), encode_update(update)))
-        except UpdateError as error:
-            raise CpsrError(f"line {number}: {printable(error)}; nothing was sent") from None
-    if not lines:
+def read_updates(file: Path | None, attributes: str | None = None) -> list[Message]:
+    """The messages for a table or a file of updates. Raises CpsrError if any is not valid."""
+    try:
+        updates, notes = read_files([file], attributes)
+        messages = [Message(0, key, _encode(key, each), []) for key, each in updates.items()]
+    except CpsrError as error:
+        raise CpsrError(f"{printable(error)}; nothing was sent") from None
+    if not messages:
         raise CpsrError(f"{file or 'standard input'} holds no updates")
-    return lines
+    _tell(notes)
+    return messages
+
+
+def _encode(key: bytes, update: Update) -> bytes:
+    try:
+        return encode_update(update)
+    except UpdateError as error:
+        raise CpsrError(f"{key.decode()}: {error}") from None
+
+
+def _tell(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"cpsr: {printable(line)}", file=sys.stderr)
+
+
+async def report_updates(kb: LiveKB, connection: Connection, topic: str) -> None:
+    """Say what the updates in force come to in a KB, as the workers that have it will find."""
+    async with connected(connection) as cluster:
+        in_force = await _in_force(cluster, topic)
+    kb.apply(in_force.items(), 0)
+    _tell(report_on(kb.index).lines())
 
 
 async def send_updates(
-    lines: list[UpdateLine], undo: bool, connection: Connection, topic: str, replication: int | None
+    messages: list[Message], undo: bool, connection: Connection, topic: str, replication: int | None
 ) -> None:
     """Send the updates, or their tombstones, and print the position from which they hold."""
     async with connected(connection) as cluster:
         if undo:
             in_force = await _in_force(cluster, topic)
-            for number, key, _ in lines:
-                if key not in in_force:
-                    missing = f"no update in force has the key {printable(key.decode())}"
-                    raise CpsrError(f"line {number}: {missing} (see --list); nothing was sent")
+            if missing := next((each.key for each in messages if each.key not in in_force), None):
+                problem = f"no update in force has the key {printable(missing.decode())}"
+                raise CpsrError(f"{problem} (see --list); nothing was sent")
+            messages = [Message(0, each.key, None, []) for each in messages]
         async with in_time(connection):
             await TopicAdmin(cluster, replication).provide_compacted(topic)
         check_one_partition(topic, await cluster.partition_count(topic))
         producer = Producer(cluster)
         await producer.reset()
-        messages = [Message(0, key, None if undo else value, []) for _, key, value in lines]
         answer = await producer.send(topic, messages)
     if refused := answer.refused:
-        first = next(line.number for line in lines if line.key == refused[0].key)
+        first = printable((refused[0].key or b"").decode())
         raise CpsrError(
-            f"{topic} refused {len(refused):,} of the updates, from line {first}; the others were"
+            f"{topic} refused {len(refused):,} of the updates, from {first}; the others were"
             " sent. See its max.message.bytes"
         )
     position = answer.offsets[0].stop
-    print(f"{'undid' if undo else 'sent'} {len(lines):,}; in force from position {position}")
+    print(f"{'undid' if undo else 'sent'} {len(messages):,}; in force from position {position}")
 
 
 async def list_updates(connection: Connection, topic: str) -> None:

@@ -1,10 +1,15 @@
 import gzip
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from cpsr.builder.source import OwnEntity, Page
+from cpsr.builder.source import Page
+from cpsr.builder.sources.finding import find_sources
 from cpsr.errors import CpsrError
+from cpsr.updates.files import read_files
+from cpsr.updates.messages import EntityUpdate, Hide
 from tests.helpers.dumps import pages_in
 from tests.helpers.making import write_lines
 
@@ -14,21 +19,25 @@ CSV = (
     "7,Null,,,,007\n"
 )
 ENTITIES = [
-    OwnEntity(
+    EntityUpdate(
         "NaN",
-        'A bread,\nand a "number"',
-        aliases=["Nan, Inc.", "Née"],
-        types=["product"],
+        description='A bread,\nand a "number"',
+        aliases=("Nan, Inc.", "Née"),
+        type="product",
         id="007",
-        related=["7", "Q42"],
+        related=("7", "Q42"),
     ),
-    OwnEntity("Null", id="7", related=["007"]),
+    EntityUpdate("Null", id="7", related=("007",)),
 ]
 
 
-def read(folder, content, name="table.csv"):
+def updates_in(path, attributes=None):
+    return [each for source in find_sources([path], attributes) for each in source.updates.values()]
+
+
+def read(folder, content, name="table.csv", attributes=None):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return pages_in(folder)
+    return updates_in(folder, attributes)
 
 
 def with_delimiter(delimiter):
@@ -59,31 +68,87 @@ def test_a_csv_file_reads_the_same_however_it_was_saved(tmp_path, content):
 
 def test_json_lines_and_compressed_tables_read_like_csv(tmp_path):
     first = {"ID": "007", "title": "NaN", "aliases": ["Nan, Inc.", "Née"], "type": "product"}
-    first |= {"description": ENTITIES[0].text, "related_ids": [7.0, "Q42"]}
+    first |= {"description": ENTITIES[0].description, "related_ids": [7.0, "Q42"]}
     second = {"id": 7, "title": "Null", "aliases": None, "related": "007"}
-    assert pages_in(write_lines(tmp_path / "table", [first, second])) == ENTITIES
+    assert updates_in(write_lines(tmp_path / "table", [first, second])) == ENTITIES
     (array := tmp_path / "table.json").write_text(json.dumps([first, second], indent=2))
-    assert pages_in(array) == ENTITIES
+    assert updates_in(array) == ENTITIES
     # KDWD has a file of this name too.
     assert read(tmp_path, gzip.compress(CSV.encode()), "ITEM.CSV.gz") == ENTITIES
 
 
-def test_pages_with_ids_are_still_pages(tmp_path):
+def test_a_parquet_file_reads_like_csv(tmp_path):
+    pq.write_table(
+        pa.table({"id": [7], "title": ["Null"], "related": [["007"]]}), tmp_path / "a.parquet"
+    )
+    assert updates_in(tmp_path / "a.parquet") == ENTITIES[1:]
+
+
+def test_a_text_key_makes_no_pages_of_a_table(tmp_path):
     lines = [{"id": 1, "title": "A"}, {"id": 2, "title": "B", "text": "b"}]
+    file = write_lines(tmp_path / "a.jsonl", lines)
+    assert updates_in(file) == [
+        EntityUpdate("A", id="1"),
+        EntityUpdate("B", id="2", description="b"),
+    ]
+    assert pages_in(file) == []
+
+
+def test_records_with_links_or_with_no_ids_are_pages(tmp_path):
+    lines = [{"id": 1, "title": "A"}, {"id": 2, "title": "B", "text": "b", "links": []}]
     assert pages_in(write_lines(tmp_path / "a.jsonl", lines)) == [Page("A"), Page("B", "b")]
     assert pages_in(write_lines(tmp_path / "a.jsonl", [{"title": "A"}])) == [Page("A")]
 
 
+def test_a_file_of_updates_is_a_source_and_may_be_empty(tmp_path):
+    assert updates_in(write_lines(tmp_path / "a.jsonl", [{"kind": "hide", "entity": "A"}])) == [
+        Hide("A")
+    ]
+    assert read_files([write_lines(tmp_path / "a.jsonl", [])]).updates == {}
+
+
+LISTING = (
+    "Symbol,Name,Former Names,GICS Sector,Salary\nMETA,Meta Inc.,Facebook,Media,9\n,Acme,-,,1\n"
+)
+
+
+def test_usual_headings_work_and_the_other_columns_are_named(tmp_path):
+    assert read(tmp_path, LISTING, attributes="gics_sector") == [
+        EntityUpdate(
+            "Meta Inc.",
+            id="META",
+            aliases=("Facebook",),
+            codes=("META",),
+            attributes={"gics_sector": "Media"},
+        ),
+        EntityUpdate("Acme", id="Acme"),
+    ]
+    unread, ids = read_files([tmp_path / "table.csv"]).notes
+    assert unread.endswith("columns not read: 'GICS Sector', 'Salary'")
+    assert "id is its 'Symbol'" in ids
+
+
+def test_no_column_is_an_attribute_unless_it_is_asked_for(tmp_path):
+    assert read(tmp_path, "Account ID,title,attributes\n4,A,x") == [EntityUpdate("A", id="4")]
+    with pytest.raises(CpsrError, match="column 'sectr'"):
+        read(tmp_path, LISTING, attributes="Salary, sectr")
+
+
+@pytest.mark.parametrize("content", ["", "id,surname\n1,A"])
+def test_a_table_needs_titles(tmp_path, content):
+    with pytest.raises(CpsrError, match="has no column `title` or `name`"):
+        read(tmp_path, content)
+
+
 def test_a_related_title_keeps_its_comma(tmp_path):
     (entity,) = read(tmp_path, 'id,title,related\n1,A,"Ross, Tasmania"')
-    assert entity.related == ["Ross, Tasmania"]
+    assert entity.related == ("Ross, Tasmania",)
 
 
 @pytest.mark.parametrize(
     ("content", "fault"),
     [
-        ("", "line 1: the header has no column 'id'"),
-        ("id,name\n1,A", "line 1: the header has no column 'title'"),
+        ("name\nA\nA", "line 3: the id 'A' is already in .*; give the table a column `id`"),
         ("id,title,Title\n1,A,B", "line 1: the header has two columns for 'title'"),
         (CSV + "007,Again", "line 5: the id '007' is already in .*table.csv, line 2"),
         (CSV + "\n ,No id", "line 6: it has no id"),

@@ -1,0 +1,54 @@
+"""`cpsr kb export`: every entity as a row, for joining with results on `key`."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from cpsr.errors import CpsrError
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.updates.overlaid_kb import OverlaidKB
+
+_FIELDS = ("key", "title", "type", "id", "qid", "url")
+_WRITERS = {".parquet": pq.ParquetWriter, ".csv": csv.CSVWriter}
+_BATCH_ROWS = 100_000
+# A spreadsheet would run a cell that starts so, unless it is a plain number.
+_FORMULA = r"^([=@\t\r]|[-+].*[^0-9.])"
+
+
+def export_entities(kb: KnowledgeBase, out: Path) -> int:
+    """Write the entities as Parquet or CSV, by the suffix of `out`; return how many there are."""
+    if (suffix := out.suffix.lower()) not in _WRITERS or not out.parent.is_dir():
+        raise CpsrError(f"cannot export to {out}; name a .parquet or .csv file, in a folder")
+    numbers, own = np.arange(kb.manifest.counts.entities), []
+    if isinstance(kb, OverlaidKB):
+        numbers, own = np.concatenate([numbers, kb.added()]), list(kb.own.shown.values())
+    attributes = sorted({name for entity in own for name in entity.attributes or ()})
+    taken = [f"attributes.{name}" if name.lower() in _FIELDS else name for name in attributes]
+    schema = pa.schema([(name, pa.string()) for name in (*_FIELDS, *taken)])
+
+    def columns(start: int) -> Iterator[pa.Array]:
+        entities = kb.entities(numbers[start : start + _BATCH_ROWS])
+        for name in _FIELDS:
+            yield pa.array(list(map(attrgetter(name), entities)), pa.string())
+        for name in attributes:
+            yield pa.array([(each.attributes or {}).get(name) for each in entities], pa.string())
+
+    with TemporaryDirectory(dir=out.parent, prefix=".") as folder:
+        partial = Path(folder, out.name)
+        with partial.open("wb") as file, _WRITERS[suffix](file, schema) as writer:
+            for start in range(0, len(numbers), _BATCH_ROWS):
+                cells = columns(start) if suffix != ".csv" else map(_as_text, columns(start))
+                writer.write_batch(pa.record_batch(list(cells), schema))
+        partial.replace(out)
+    return len(numbers)
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, _FORMULA, r"'\1")

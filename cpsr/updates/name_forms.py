@@ -1,0 +1,63 @@
+"""The names and codes that an `entity` update gives, with the forms that texts write them in."""
+
+from typing import NamedTuple
+
+from cpsr.kb.titles import split_title
+from cpsr.kb.type_cues import stated_type
+from cpsr.text.affixes import letters_of, listed
+from cpsr.text.labels import ORGANISATION, PERSON, UNKNOWN
+from cpsr.text.spellings import name_variants, script_variants, without_legal_forms
+from cpsr.updates.commonness import is_ordinary
+from cpsr.updates.messages import EntityUpdate, tidy
+
+_LONGEST_TICKER = 5
+
+
+class NameForms(NamedTuple):
+    """What one update calls its entity, beside its title."""
+
+    aliases: list[str]
+    variants: list[str]  # of the title and the aliases
+    codes: list[str]
+
+
+def kind_of(update: EntityUpdate) -> int:
+    """The type that an update's `type`, qualifier, description or legal form gives, or UNKNOWN."""
+    types = map(str.strip, update.type.split(",")) if update.type else ()
+    kind = stated_type(update.title, types, update.description or "")
+    is_company = kind == UNKNOWN and without_legal_forms(update.title) != update.title
+    return ORGANISATION if is_company else kind
+
+
+def name_forms(update: EntityUpdate, kind: int) -> NameForms:
+    """An update's names and codes. An alias that is an ordinary word in capitals is a code.
+
+    >>> name_forms(EntityUpdate("Allstate Corp.", aliases=("ALL", "Allstate Insurance")), 2)
+    NameForms(aliases=['Allstate Insurance'], variants=['Allstate'], codes=['ALL'])
+    >>> name_forms(EntityUpdate("Doe, Jane Ann"), PERSON).variants
+    ['Jane Ann Doe', 'Jane Doe']
+    """
+    aliases, codes = [], list(map(tidy, update.codes))
+    for alias in update.aliases:
+        is_code = len(alias) <= _LONGEST_TICKER and alias.isupper() and alias.isalpha()
+        (codes if is_code and is_ordinary(alias) else aliases).append(alias)
+    names = [update.title, *aliases]
+    # `Co` and `Sa` are surnames too, so a person's name has no legal form to lose.
+    vary = _person_variants if kind == PERSON else name_variants
+    variants = [each for name in names for each in (*vary(name), *script_variants(name))]
+    return NameForms(
+        aliases, [each for each in dict.fromkeys(variants) if each not in names], codes
+    )
+
+
+def _person_variants(name: str) -> list[str]:
+    """The name with its given names first, and without the middle ones."""
+    name = split_title(name, last_bracket=True)[0]
+    surname, comma, given = name.partition(", ")
+    if comma:
+        is_suffix = letters_of(given) in listed("generations") or len(surname.split()) > 1
+        name = surname if is_suffix else f"{given} {surname}"
+    words = name.split()
+    has_middle = len(words) == 3 and words[1][0].isupper() and len(letters_of(words[0])) > 1
+    is_shortened = has_middle and letters_of(words[2]) not in listed("generations")
+    return [name, f"{words[0]} {words[2]}"] if is_shortened else [name]

@@ -1,0 +1,169 @@
+"""Users' own entities on the wide KB: `uv run python -m tests.bench.own_entities [links] [speed]`.
+
+`links` scores the ids of the dev watch-list or, with `train`, those of a list that is made from the
+train sets in the same way, on which constants are chosen. CPSR_KB may name a wide KB to use.
+"""
+
+import csv
+import os
+import random
+import re
+import sys
+import zlib
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from cpsr import Linker
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.source import Page
+from cpsr.builder.sources.finding import find_sources
+from cpsr.formats.gold import read_gold
+from cpsr.formats.lines import LONGEST_RECORD, decode_records, read_lines
+from cpsr.gold import gold_entities
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.updates.commonness import folded_words
+from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.overlaid_kb import OverlaidKB
+from cpsr.updates.report import report_on
+from recipes import materials
+from tests.bench.measuring import cpu_seconds, messages
+
+ROWS = 100_000
+DEFINITION = re.compile(r" (?:is|was) (?:an?|the) ([^.]{10,100})")
+
+
+def write_table(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def train_list(kb, documents):
+    """Half of the documents' people and organisations, described by their leads, if any."""
+    gold = np.unique(gold_entities(documents, kb))
+    entities = [
+        each
+        for each in kb.entities(gold[gold >= 0])
+        if each.type in ("person", "organisation") and zlib.crc32(each.title.encode()) % 2
+    ]
+    leads = Path(os.environ["CPSR_DATA"], "enwiki-sample", "leads.jsonl.zst")
+    pages = (
+        p for lines in read_lines(leads, LONGEST_RECORD) for p in decode_records(leads, lines, Page)
+    )
+    wanted = {each.title for each in entities}
+    found = {p.title: m[1] for p in pages if p.title in wanted if (m := DEFINITION.search(p.text))}
+    return [
+        {"id": f"T{n}", "title": each.title, "type": each.type}
+        | {"description": found.get(each.title, ""), "answer": each.title}
+        for n, each in enumerate(entities)
+    ]
+
+
+def dev_list():
+    path = Path(os.environ["CPSR_DATA"], "gold", "dev", "watch-list.csv")
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def answers(kb, documents):
+    return [each for result in Linker.open(kb).link_many(documents) for each in result.annotations]
+
+
+def print_scores(what, given, wanted):
+    right = sum(bool(one) and one == other for one, other in zip(given, wanted, strict=True))
+    given, wanted = sum(map(bool, given)), sum(map(bool, wanted))
+    shares = right / given, right / wanted, 2 * right / (given + wanted)
+    print("{}: precision {:.1%}, recall {:.1%}, F1 {:.1%}".format(what, *shares), flush=True)
+
+
+def links(wide, folder):
+    split, sets = (
+        ("train", ("aida", "news")) if "train" in sys.argv else ("dev", ("aida", "reuters", "rss"))
+    )
+    documents = [each for name in sets for each in read_gold(materials.gold_file(split, name))]
+    rows = train_list(wide, documents) if split == "train" else dev_list()
+    titles = [row.pop("answer") for row in rows]
+    records = zip(wide.find(titles), rows, strict=True)
+    by_title = {record.title: row["id"] for record, row in records if record}
+    golds = wide.find([each.gold or "" for document in documents for each in document.mentions])
+    wanted = [gold and by_title.get(gold.title) for gold in golds]
+    print(f"{len(rows):,} rows, {sum(map(bool, wanted)):,} of {len(wanted):,} mentions")
+
+    plain = answers(wide, documents)
+    print_scores("the KB alone", [a.entity and by_title.get(a.entity.title) for a in plain], wanted)
+    stated = [row | {"same_as": title} for row, title in zip(rows, titles, strict=True)]
+    table = write_table(folder / "list.csv", rows)
+    build_kb(find_sources([table]), folder / "kb")
+    conditions = {
+        "with same_as": OverlaidKB(wide.path, [write_table(folder / "stated.csv", stated)]),
+        "without it": OverlaidKB(wide.path, [table]),
+        "the table alone": OverlaidKB(folder / "kb"),
+    }
+    for what, kb in conditions.items():
+        found = answers(kb, documents)
+        print_scores(what, [each.entity and each.entity.id for each in found], wanted)
+        print("   ", next(report_on(kb.index).lines()))
+        if what == "with same_as":
+            print_changes(
+                plain, found, {word for row in rows for word in folded_words(row["title"])}
+            )
+
+
+def print_changes(before, after, words):
+    changed = [
+        old.text
+        for old, new in zip(before, after, strict=True)
+        if (old.entity and old.entity.url) != (new.entity and new.entity.url)
+    ]
+    others = [text for text in changed if words.isdisjoint(folded_words(text))]
+    print(f"    {len(changed)} answers change, {len(others)} for mentions with no word of a row")
+
+
+def made_up_rows(kb, count):
+    """People and companies, named from the KB's words. One in ten has the name of an entity."""
+    draw = random.Random(count)
+    known = [each for each in kb.most_linked(300_000) if each.type in ("person", "organisation")]
+    people = [each.title.split() for each in known if each.type == "person"]
+    given, surnames = zip(*(words for words in people if len(words) == 2), strict=True)
+    words = [word for each in known for word in each.title.split() if word.isalpha()]
+    for number, twin in enumerate(draw.sample(known, count // 10) * 10):
+        row = {"id": f"C{number}", "title": f"{draw.choice(given)} {draw.choice(surnames)}"}
+        row |= {"type": "person", "ticker": "", "description": " ".join(draw.sample(words, 8))}
+        if number < count // 10:
+            row |= {"title": twin.title, "type": twin.type}
+        elif number % 2:
+            row["title"] = (
+                f"{draw.choice(surnames)} {draw.choice(words)} {draw.choice(['Ltd', 'Inc.'])}"
+            )
+            row |= {
+                "type": "company",
+                "ticker": "".join(draw.choices("ABCDEFGHIKLMNOPRSTUVW", k=5)),
+            }
+        yield row
+
+
+def speed(wide, folder):
+    table = write_table(folder / "large.csv", list(made_up_rows(wide, ROWS)))
+    LiveKB(wide.path).warm_up()
+    plain_seconds, _ = cpu_seconds(KnowledgeBase, wide.path)
+    seconds, kb = cpu_seconds(OverlaidKB, wide.path, [table])
+    print(f"opening with {ROWS:,} rows: {seconds:.1f} s of CPU, against {plain_seconds:.1f} s")
+    print("   ", next(report_on(kb.index).lines()))
+    linkers = Linker.open(kb), Linker.open(wide)
+    for name in ("aida", "news", "reuters"):
+        documents = messages(name)
+        rounds = [[cpu_seconds(x.link_messages, documents)[0] for x in linkers] for _ in range(9)]
+        print(f"{name}: {median(plain / own for own, plain in rounds):.2f}x the speed", flush=True)
+
+
+if __name__ == "__main__":
+    path = os.environ.get("CPSR_KB")
+    wide_kb = KnowledgeBase(path) if path else materials.wide_kb()
+    for part in [each for each in (links, speed) if each.__name__ in sys.argv] or (links, speed):
+        with TemporaryDirectory() as scratch:
+            part(wide_kb, Path(scratch))
