@@ -30,15 +30,6 @@ from cpsr.updates.report import report_on
 
 app = Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
 
-Overlay = Annotated[
-    list[Path] | None,
-    Option(envvar="CPSR_OVERLAY", help="Lay this table, or file of updates, over the KB."),
-]
-Attributes = Annotated[
-    str | None,
-    Option(envvar="CPSR_ATTRIBUTES", help="The other columns of a table to keep: NAME,..."),
-]
-
 
 def _size(text: str) -> int:
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) *([MGT])(i?)B?", text.strip(), re.IGNORECASE)):
@@ -77,7 +68,7 @@ def build(
         str | None,
         Option(envvar="CPSR_CONTACT", help="Your e-mail address or URL, as Wikimedia asks."),
     ] = None,
-    attributes: Attributes = None,
+    attributes: options.Attributes = None,
 ) -> None:
     """Build a KB. It appears in one step, and an interrupted build resumes."""
     # Imported here, so that the other commands do not wait for DuckDB and Arrow.
@@ -127,8 +118,8 @@ def verify(kb: options.KB) -> None:
 def info(
     kb: options.KB,
     as_json: Annotated[bool, Option("--json", help="Print the whole manifest.")] = False,
-    overlay: Overlay = None,
-    attributes: Attributes = None,
+    overlay: options.Overlay = None,
+    attributes: options.Attributes = None,
 ) -> None:
     """Print a KB's content id, what it holds, and which of your own entities are the KB's."""
     manifest = KnowledgeBase(kb).manifest
@@ -137,7 +128,7 @@ def info(
         return
     _print_summary(manifest)
     if overlay or "own_updates" in manifest.tables:
-        opened = OverlaidKB(kb, overlay or (), attributes)
+        opened = OverlaidKB(kb, overlay or (), attributes, quiet=True)
         _print_report(opened, opened.notes)
 
 
@@ -145,8 +136,8 @@ def info(
 def lookup(
     name: Annotated[str, Argument(help="A name, as in a text, or a code.")],
     kb: options.KB,
-    overlay: Overlay = None,
-    attributes: Attributes = None,
+    overlay: options.Overlay = None,
+    attributes: options.Attributes = None,
 ) -> None:
     """List the entities that a name can mean, most linked first."""
     opened = open_kb(kb, overlay or (), attributes)
@@ -174,8 +165,8 @@ def lookup(
 def export(
     kb: options.KB,
     out: Annotated[Path, Option(help="The .parquet or .csv file to write.")],
-    overlay: Overlay = None,
-    attributes: Attributes = None,
+    overlay: options.Overlay = None,
+    attributes: options.Attributes = None,
 ) -> None:
     """Write every entity with its key, title, type and attributes, to join results with."""
     from cpsr.builder.export import export_entities  # so that other commands do not wait for Arrow

@@ -17,6 +17,14 @@ from cpsr.methods import METHODS
 from cpsr.options import LinkingOptions, OptionHelp
 
 KB = Annotated[Path, Option(envvar="CPSR_KB", help="The KB folder.")]
+Overlay = Annotated[
+    list[Path] | None,
+    Option(envvar="CPSR_OVERLAY", help="Lay this table, or file of updates, over the KB."),
+]
+Attributes = Annotated[
+    str | None,
+    Option(envvar="CPSR_ATTRIBUTES", help="The other columns of a table to keep: NAME,..."),
+]
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def with_spotted_codes(prepared: PreparedDocument, kb: OverlaidKB) -> PreparedDo
     if not found:
         return prepared
     offsets = unit_offsets(text, document.offsets)
-    added = [Mention(*offsets[list(token.span())].tolist(), token[0]) for token in found]
+    added = [Mention(offsets.item(at.start()), offsets.item(at.end()), at[0]) for at in found]
     mentions = sorted([*document.mentions, *added], key=lambda mention: mention.start or 0)
     return prepare(replace(document, mentions=mentions), kb)._replace(spotted=len(mentions))
 

@@ -65,8 +65,8 @@ def find_claims(
     others = [rows[place] for place in undecided]
     twins = find_twins(others, [_related_titles(row, in_force, kb) for row in others], kb)
     found = kb.entities(np.array([twin.entity for twin in twins.values()], int))
-    for (at, twin), entity in zip(twins.items(), found, strict=True):
-        if not entity.id and not (entity.qid and others[at].qid):
+    for (at, twin), shown in zip(twins.items(), found, strict=True):
+        if not shown.id and not (shown.qid and others[at].qid):
             claims[undecided[at]] = Claim(twin.entity, Ground(twin.is_sure))
     return claims
 

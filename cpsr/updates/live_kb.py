@@ -81,7 +81,7 @@ class LiveKB(OverlaidKB):
         short, full, position = "Warming", "Cpsr Warming", self.update_position
         known = [EntityUpdate(each.title, id="cpsr warm-up 2") for each in self.most_linked(1)]
         added = EntityUpdate(full, id="cpsr warm-up", description="a test")
-        updates = *known, added, Block("Warm", "cpsr warm-up")
+        updates: list[Update] = [*known, added, Block("Warm", "cpsr warm-up")]
         self.add(*updates)
         document = Document([Mention(text=full), Mention(text=short)])
         batch = Batch([prepare(document, self)], self, LinkingStats())

@@ -37,7 +37,8 @@ def name_forms(update: EntityUpdate, kind: int) -> NameForms:
     >>> name_forms(EntityUpdate("Doe, Jane Ann"), PERSON).variants
     ['Jane Ann Doe', 'Jane Doe']
     """
-    aliases, codes = [], list(map(tidy, update.codes))
+    aliases: list[str] = []
+    codes = list(map(tidy, update.codes))
     for alias in update.aliases:
         is_code = len(alias) <= _LONGEST_TICKER and alias.isupper() and alias.isalpha()
         (codes if is_code and is_ordinary(alias) else aliases).append(alias)

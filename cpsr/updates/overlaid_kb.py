@@ -45,14 +45,22 @@ class OverlaidKB(KnowledgeBase):
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], overlay: Files = (), attributes: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        overlay: Files = (),
+        attributes: str | None = None,
+        *,
+        quiet: bool = False,
     ) -> None:
+        """Unless `quiet`, a warning is logged for what in `overlay` needs the user's eye."""
         self.overlay, self.attributes = _absolute(overlay), attributes
         updates, self.notes = read_files(list(map(Path, overlay)), attributes if overlay else None)
         self._names = NO_ROWS
         with paused_garbage_collection():
             with_current_manifest(Path(path), lambda _: self._open_stored(path, updates))
             self._refresh(self.index.change(self.index.standing))
+            if overlay and not quiet:
+                log_report(self.notes, report_on(self.index))
 
     def _open_stored(self, path: str | os.PathLike[str], overlaid: Mapping[bytes, Update]) -> None:
         self.stored = KnowledgeBase(path)
@@ -170,9 +178,7 @@ def open_kb(
         if type(kb) is not OverlaidKB:
             raise CpsrError("a LiveKB takes its overlay as it opens: LiveKB(path, overlay=[...])")
     if overlay:
-        opened = OverlaidKB(kb.path if isinstance(kb, KnowledgeBase) else kb, overlay, attributes)
-        log_report(opened.notes, report_on(opened.index))
-        return opened
+        return OverlaidKB(kb.path if isinstance(kb, KnowledgeBase) else kb, overlay, attributes)
     kb = kb if isinstance(kb, KnowledgeBase) else KnowledgeBase(kb)
     if "own_updates" in kb.manifest.tables:
         return OverlaidKB(kb.path, (), attributes)

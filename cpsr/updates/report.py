@@ -28,11 +28,15 @@ class IdentityReport(NamedTuple):
     doubtful: list[str]
     unmatched: list[str]
 
+    def has_cases(self) -> bool:
+        """Whether the user has anything to look into."""
+        return bool(self.attached or self.doubtful or self.unmatched)
+
     def lines(self, most: int | None = None) -> Iterator[str]:
         """A summary, and then the cases: at `most` so many of each kind."""
         yield (
-            f"{self.rows:,} own entities: {self.stated:,} are the KB's by `same_as` or QID,"
-            f" {len(self.attached):,} were attached to a twin, {len(self.doubtful):,} are doubtful"
+            f"own entities: {self.rows:,}; the KB's by same_as or QID: {self.stated:,};"
+            f" attached to a twin: {len(self.attached):,}; doubtful: {len(self.doubtful):,}"
         )
         kinds = {"attached": self.attached, "doubtful": self.doubtful, "unmatched": self.unmatched}
         for kind, cases in kinds.items():
@@ -87,8 +91,7 @@ def describe_unmatched(index: UpdateIndex, keys: Sequence[bytes]) -> list[str]:
 
 def log_report(notes: Sequence[str], report: IdentityReport) -> None:
     """Log the first lines of a report, if the user has anything to look into."""
-    has_cases = report.attached or report.doubtful or report.unmatched
-    for line in (*notes, *(report.lines(_LINES_IN_A_LOG) if has_cases else ())):
+    for line in (*notes, *(report.lines(_LINES_IN_A_LOG) if report.has_cases() else ())):
         _log.warning("%s", line)
 
 

@@ -172,8 +172,8 @@ def _is_sure(
         str.lower, [title, *name_variants(title)]
     )
     if is_its_name and query.form is _Form.TITLE and query.kind == ORGANISATION:
-        return match.share >= _MOST_SHARE
-    if match.share < _SURE_SHARE:
+        return match.share >= _MOST_SHARE and not (query.context and match.fit < 0)
+    if match.share < (_MOST_SHARE if match.fit >= _BEST_FIT else _SURE_SHARE):
         return False
     if any(_are_related(match.entity, other, kb) for other in related):
         return True
@@ -234,7 +234,7 @@ def _best_matches(
 
     `kinds` [row] are the rows' types, and `contexts` [row][word] the stems of their descriptions.
     """
-    matches = np.zeros(len(kinds), _MATCH)
+    matches: Array = np.zeros(len(kinds), _MATCH)
     words, topic = word_rows(kb.vocabulary, contexts.values), np.empty(TOPIC_SIZE, np.int32)
     candidates, bounds = scores.candidates
     for row, match in enumerate(matches):

@@ -92,6 +92,19 @@ tests:
           - {labels: '{alertname="CpsrBadUpdates"}', value: 1}
       - {expr: *firing, eval_time: 30m, exp_samples: []}
 
+  - name: an update that names no entity, until it is undone
+    interval: 1m
+    input_series:
+      - {series: 'cpsr_ready{job="j",instance="a"}', values: 1x40}
+      - {series: 'cpsr_waiting_updates{job="j",instance="a"}', values: 0x5 1x14 0x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 8m, exp_samples: []}
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="CpsrUnmatchedUpdates"}', value: 1}
+      - {expr: *firing, eval_time: 30m, exp_samples: []}
+
   - name: workers that disagree
     interval: 1m
     input_series:

@@ -82,6 +82,13 @@ groups:
         annotations:
           summary: A KB update was skipped. The workers' logs give its offset and the reason.
 
+      - alert: CpsrUnmatchedUpdates
+        expr: max by (job) (cpsr_waiting_updates) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A KB update names no entity, and so does nothing. The workers' logs name it.
+
       - alert: CpsrUpdatesBehind
         expr: |
           cpsr_update_position

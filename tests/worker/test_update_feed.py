@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from cpsr import CpsrError
+from cpsr import CpsrError, Linker
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources.pages import in_memory
 from cpsr_workers.commands.demo.samples import sample_pages
@@ -48,6 +48,7 @@ def test_updates_are_applied_undone_and_carried_to_a_newer_kb(pipeline, tmp_path
     counts = ("updates_total", "bad_updates_total", "added_entities", "waiting_updates", "ready")
     assert [worker.metric(f"cpsr_{name}") for name in counts] == [3, 2, 1, 1, 1]
     assert "secret" not in worker.log
+    assert worker.log.count("'Later' names no entity") == 1
     assert pipeline.run("kb", "update", "--list") == lines
 
     pipeline.run("kb", "update", "--undo", stdin=acme)
@@ -139,3 +140,21 @@ def test_mistakes_are_named_and_nothing_is_sent(pipeline):
     pipeline.create(pipeline.updates, 2, cleanup_policy="compact")
     refused("must have one partition")
     assert pipeline.read(pipeline.updates) == []
+
+
+def test_a_table_is_sent_over_a_workers_overlay_and_listed_for_a_backfill(
+    pipeline, demo_kb, tmp_path
+):
+    (base := tmp_path / "base.csv").write_text("id,name\nC1,Zentrix Labs\n")
+    (table := tmp_path / "more.csv").write_text("id,name,tier,salary\nC2,Google LLC,gold,9\n")
+    worker = pipeline.start_worker(f"--overlay={base}").wait_until_ready()
+    pipeline.run("kb", "update", str(table), "--attributes=tier", f"--kb={demo_kb}")
+    wait_for_position(worker, 1)
+    assert link(pipeline, "Zentrix Labs", "Google") == (1, ["Zentrix Labs", "Google LLC"])
+
+    (listed := tmp_path / "listed.jsonl").write_text(pipeline.run("kb", "update", "--list"))
+    backfill = Linker.open(demo_kb, overlay=[base, listed])
+    (result,) = backfill.link_messages([encode(names("Zentrix Labs", "Google"))])
+    annotations = json.loads(pipeline.read(pipeline.output)[0].value())["annotations"]
+    assert annotations == json.loads(result)["annotations"]
+    assert annotations[1]["entity"]["attributes"] == {"tier": "gold"}

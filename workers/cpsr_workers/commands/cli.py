@@ -80,14 +80,20 @@ def replay(
 @options.with_groups
 def update(
     connection: Connection,
-    file: Annotated[Path | None, Argument(help="JSON Lines; standard input if left out.")] = None,
+    file: Annotated[
+        Path | None, Argument(help="Updates or a table; standard input if left out.")
+    ] = None,
     undo: Annotated[bool, Option("--undo", help="Withdraw these updates.")] = False,
     as_list: Annotated[bool, Option("--list", help="Print the updates in force.")] = False,
+    kb: Annotated[
+        Path | None, Option(envvar="CPSR_KB", help="The workers' KB, to check the names against.")
+    ] = None,
+    attributes: options.Attributes = None,
     updates_topic: UpdatesTopic = Settings.updates_topic,
     replication: Replication = None,
 ) -> None:
-    """Change the KB of every running worker: add an entity or an alias, or block a link."""
-    from cpsr_workers.commands.update import list_updates, read_updates, send_updates
+    """Change the KB of every running worker: add entities or aliases, block a link, or hide."""
+    from cpsr_workers.commands.update import check_names, list_updates, read_updates, send_updates
     from cpsr_workers.kafka.contact import run_command
 
     check_topics(updates_topic)
@@ -96,8 +102,10 @@ def update(
     if as_list:
         run_command(list_updates(connection, updates_topic))
     else:
-        updates = read_updates(None if file == Path("-") else file)
+        updates = read_updates(None if file == Path("-") else file, attributes)
         run_command(send_updates(updates, undo, connection, updates_topic, replication))
+        if not undo:
+            run_command(check_names(kb, connection, updates_topic))
 
 
 def demo(

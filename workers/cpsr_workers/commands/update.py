@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cpsr import CpsrError
+from cpsr import CpsrError, KBError
 from cpsr.cli.tables import printable
 from cpsr.updates.files import read_files
 from cpsr.updates.live_kb import LiveKB
@@ -45,12 +45,19 @@ def _tell(lines: Iterable[str]) -> None:
         print(f"cpsr: {printable(line)}", file=sys.stderr)
 
 
-async def report_updates(kb: LiveKB, connection: Connection, topic: str) -> None:
+async def check_names(path: Path | None, connection: Connection, topic: str) -> None:
     """Say what the updates in force come to in a KB, as the workers that have it will find."""
+    try:
+        if path is None:
+            raise KBError("give --kb for that, or see the workers' logs")
+        kb = LiveKB(path)
+    except KBError as error:
+        _tell([f"the names were not checked against a KB: {error}"])
+        return
     async with connected(connection) as cluster:
-        in_force = await _in_force(cluster, topic)
-    kb.apply(in_force.items(), 0)
-    _tell(report_on(kb.index).lines())
+        kb.apply((await _in_force(cluster, topic)).items(), 0)
+    if (report := report_on(kb.index)).has_cases():
+        _tell(report.lines())
 
 
 async def send_updates(

@@ -54,7 +54,7 @@ class WorkerMetrics:
         self.update_position = gauge("update_position", "The next offset of the KB updates")
         self.update_facts = gauge("update_facts", "KB updates in force")
         self.added_entities = gauge("added_entities", "Entities that updates added")
-        self.waiting_updates = gauge("waiting_updates", "KB updates whose entity is missing")
+        self.waiting_updates = gauge("waiting_updates", "KB updates that name no entity")
         gauge("ready", "1 while /readyz says so").set_function(lambda: not health.why_unready())
         self.batch_seconds = Histogram(
             "cpsr_batch_seconds", "From reading a batch to its commit", registry=registry

@@ -11,6 +11,7 @@ from aiokafka import TopicPartition, errors
 
 from cpsr import CpsrError
 from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.report import describe_unmatched
 from cpsr_workers.kafka.cluster import Cluster
 from cpsr_workers.kafka.consumer import Consumer
 from cpsr_workers.kafka.contact import in_time, running
@@ -23,6 +24,7 @@ from cpsr_workers.loop.metrics import WorkerMetrics
 _POLL_MS = 500
 _SILENCE_SECONDS = 5
 _CHECK_SECONDS = 3
+_MOST_LOGGED = 100
 
 _log = logging.getLogger(__name__)
 
@@ -42,6 +44,8 @@ class UpdateFeed:
         self._cluster, self._topic, self._kb = cluster, topic, kb
         self._thread, self._health, self._metrics = thread, health, metrics
         self._topic_id: str | None = None
+        self._checked_position = -1
+        self._unmatched = kb.index.unmatched()  # an overlay's have been logged
 
     async def follow(self) -> None:
         """Run for ever, keeping `health.has_updates` set for as long as the KB is current."""
@@ -120,6 +124,9 @@ class UpdateFeed:
         if position != self._kb.update_position:
             self._health.note_contact()
             await self._apply(records, position)
+        if position >= end and position != self._checked_position:
+            self._checked_position = position
+            self._log_unmatched()
         if position >= end and not has_updates.is_set():
             _log.info("the KB is current, at update position %d", position)
             has_updates.set()
@@ -133,3 +140,13 @@ class UpdateFeed:
         for place, error in faults:
             _log.warning("skipped the update at offset %d: %s", records[place].offset, error)
         self._metrics.record_updates(self._kb, len(records) - len(faults), len(faults))
+
+    def _log_unmatched(self) -> None:
+        """Name each update that has come to name no entity. A later one may still bring it."""
+        before, self._unmatched = self._unmatched, self._kb.index.unmatched()
+        new = sorted(self._unmatched - before)
+        for line in describe_unmatched(self._kb.index, new[:_MOST_LOGGED]):
+            _log.warning("%s", line)
+        if len(new) > _MOST_LOGGED:
+            _log.warning("%d more updates name no entity", len(new) - _MOST_LOGGED)
+        self._metrics.record_updates(self._kb, 0, 0)
