@@ -30,7 +30,7 @@ from tests.helpers.kafka import Broker, Pipeline, wait_until
 from tests.helpers.making import book, demo_gold, encode
 
 SEED, ROUNDS, BURST = 5, 4, 15_000
-LONG_RUN_BURST = 9_000
+LONG_RUN_BURST = 8_000
 MILLION, STEP = 1_000_000, 100_000
 SCALING_ROUNDS = 3
 
@@ -56,14 +56,16 @@ def faults(pipeline):
     """100 faults. Those that end every worker come first, so that one worker sees all the rest."""
     run = FaultRun(pipeline, SEED, LONG_RUN_BURST, workers=3)
     run.strike([FaultRun.remake_updates] * 4)
-    run.veteran, sizes = run.workers[0], []
-    run.send(STEP - len(run.documents))
-    for faults in [[], *[FAULTS] * 8]:
+    run.veteran = run.workers[0]
+    for done, faults in enumerate([[], *[FAULTS] * 8]):
         run.strike(faults)
+        run.send(STEP + done * (MILLION - STEP) // 8 - len(run.documents))
         pipeline.wait_until_committed()
         time.sleep(6)  # a worker gives freed memory back every five seconds
-        sizes.append(run.veteran.private_megabytes())
-        print(f"{len(run.documents):,} documents: {sizes[-1]} MB private", flush=True)
+        print(
+            f"{len(run.documents):,} documents: {run.veteran.private_megabytes()} MB private",
+            flush=True,
+        )
     return _checked(run)
 
 

@@ -151,11 +151,11 @@ class FaultRun:
         """While the workers are paused, so that one partition passes its old position unseen."""
         pipeline = self.pipeline
         pipeline.wait_until_committed()
-        old_position = pipeline.committed()[0]
+        old_position, partition = min((pipeline.committed()[n], n) for n in range(4))
         for worker in self.workers:
             worker.process.send_signal(signal.SIGSTOP)
         pipeline.remake(pipeline.input, 4, max_message_bytes=17 << 20)
-        self.send(old_position + 100, partition=0)
+        self.send(old_position + 100, partition=partition)
         for worker in self.workers:
             worker.process.send_signal(signal.SIGCONT)
         self.send(self._burst // 2)
@@ -204,6 +204,8 @@ class FaultRun:
                 self._send_bad(new_document(0)[:-1])
             number = self._next(self.documents)
             self.pipeline.send(new_document(number), self._key(number), **options)
+            if number % 20_000 == 0:
+                self.pipeline.flush()
         self.pipeline.flush()
 
     def busy_worker(self, among=None):
