@@ -79,9 +79,11 @@ def clean(pipeline):
 
 
 def failover(pipeline):
-    """Three brokers, of which two are killed in turn, so that leaders change."""
+    """Three brokers, of which two are killed in turn, so that leaders and coordinators change."""
     copies = {"default.replication.factor": 3, "offsets.topic.replication.factor": 3}
     copies |= {"min.insync.replicas": 2, "offsets.topic.num.partitions": 3}
+    copies |= {"transaction.state.log.replication.factor": 3, "transaction.state.log.min.isr": 2}
+    copies |= {"transaction.state.log.num.partitions": 6}
     with ExitStack() as stack:
         brokers = [Broker(pipeline.folder / "node-1", **copies)]
         stack.callback(brokers[0].stop)
@@ -90,17 +92,20 @@ def failover(pipeline):
             role = {"process.roles": "broker", "node.id": node}
             brokers.append(Broker(pipeline.folder / f"node-{node}", **copies, **quorum, **role))
             stack.callback(brokers[-1].stop)
-        own = stack.enter_context(closing(Pipeline(brokers[0], pipeline.kb, pipeline.folder)))
 
         def lose_a_broker(run):
             victim = brokers[1 + run.faults.total() % 2]
             run.busy_worker()
             victim.stop()
             run.send(BURST)
-            own.wait_until_committed()
+            run.pipeline.wait_until_committed()
             victim.start()
 
-        _fault_run(own, [lose_a_broker], rounds=2)
+        for exactly_once in ("false", "true"):
+            own = Pipeline(brokers[0], pipeline.kb, pipeline.folder, CPSR_EXACTLY_ONCE=exactly_once)
+            with closing(own):
+                duplicates = _fault_run(own, [lose_a_broker], rounds=2)
+        assert not duplicates
         topics = own.broker.admin.list_topics(timeout=30).topics.values()
         print(f"replicas: { {len(p.replicas) for t in topics for p in t.partitions.values()} }")
 
