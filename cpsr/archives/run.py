@@ -4,6 +4,7 @@ import hashlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -25,6 +26,8 @@ from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
 
 _PARTS_A_JOB = 2  # one in hand and one waiting, which bounds the memory
+
+_job: tuple[Linker, RecordFields]  # in a job's process, what it links with
 
 
 @dataclass
@@ -108,12 +111,14 @@ def _missing_parts(
 def _link_in_processes(
     work: Iterator[tuple[Part, PartFiles]], linker: Linker, fields: RecordFields, jobs: int
 ) -> None:
-    # A fork would copy the locks of Arrow's and RocksDB's threads, perhaps while they are held.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_job, (linker,))
+    # A fork starts with the kernels loaded, which saves seconds. Only on Linux is it safe.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(jobs, context, _start_job, (linker, fields))
     running: set[Future[None]] = set()
     try:
+        pool.submit(int)  # which forks them all, before reading starts threads that may hold locks
         for part, part_files in work:
-            running.add(pool.submit(link_part, part, part_files, linker, fields))
+            running.add(pool.submit(_link_in_job, part, part_files))
             if len(running) >= _PARTS_A_JOB * jobs:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for each in done:
@@ -128,11 +133,16 @@ def _link_in_processes(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_job(linker: Linker) -> None:
+def _start_job(linker: Linker, fields: RecordFields) -> None:
+    global _job
+    _job = linker, fields
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its jobs
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    linker.warm_up()
     tune_process()
+
+
+def _link_in_job(part: Part, files: PartFiles) -> None:
+    link_part(part, files, *_job)
 
 
 def _exit_with_parent() -> None:
