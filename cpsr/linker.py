@@ -206,7 +206,8 @@ class Linker:
             has_list = any(part.mentions is not UNLISTED for part in parts)
             if error.cause != "invalid" or (has_text and has_list):
                 raise
-            problem = f"{error}; {encoding.describe_fields(message)}"
+            lack = error if has_text or has_list else "the document has no list of mentions or text"
+            problem = f"{lack}; {encoding.describe_fields(message)}"
             raise DocumentError(error.cause, problem, error.document_id) from None
 
     def _prepare_each(
