@@ -130,6 +130,7 @@ def scraped(pipeline, tmp_path):
     process.wait()
 
 
+@pytest.mark.slow
 def test_every_query_finds_data_of_a_real_worker(pipeline, scraped):
     worker, query = scraped
     wait_until(lambda: query("cpsr_ready == 1"), "the first scrape")

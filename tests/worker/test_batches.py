@@ -8,6 +8,8 @@ import pytest
 from tests.helpers.kafka import header, wait_until
 from tests.helpers.making import encode, names
 
+pytestmark = pytest.mark.slow
+
 
 def altered(*lines):
     """A worker's program in which `link` is the real `link_messages`, and `own` takes its place."""
@@ -55,7 +57,6 @@ def test_a_batch_is_bounded_by_its_work(pipeline, tmp_path):
     assert (first, max(others), sum(others)) in [(8, 1, 20), (8, 2, 20)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["Producer.send", "Producer.add_group", "Producer.commit"])
 def test_a_worker_that_is_frozen_past_its_session_repeats_nothing(pipeline, tmp_path, moment):
     """Before it writes, before it adds its offsets, and with only the last step to go."""

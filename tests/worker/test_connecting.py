@@ -22,6 +22,8 @@ from cpsr_workers.kafka.contact import wait_for_broker
 from tests.helpers.kafka import PASSWORD, key_pem
 from tests.helpers.making import encode, names, noise
 
+pytestmark = pytest.mark.slow
+
 ALIAS = json.dumps({"kind": "alias", "name": "Zoso", "entity": "Jimmy Page"})
 WITH_PASSWORD = Mechanism.PLAIN, Mechanism.SCRAM_SHA_256, Mechanism.SCRAM_SHA_512
 

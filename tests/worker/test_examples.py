@@ -14,6 +14,8 @@ import pytest
 from tests.helpers.kafka import wait_until
 from tests.helpers.making import encode, names
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

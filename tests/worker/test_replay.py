@@ -12,6 +12,8 @@ from cpsr_workers.kafka.producer import Producer
 from tests.helpers.kafka import header, wait_until
 from tests.helpers.making import encode, names, noise
 
+pytestmark = pytest.mark.slow
+
 
 def table(printed):
     """By cause: waiting, sent now, sent before, cannot be sent."""

@@ -10,6 +10,8 @@ from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from tests.helpers.kafka import header, wait_until
 from tests.helpers.making import encode, names, noise
 
+pytestmark = pytest.mark.slow
+
 NOW_MS = int(time.time()) * 1000
 
 

@@ -12,6 +12,8 @@ from cpsr_workers.commands.demo.samples import sample_pages
 from tests.helpers.kafka import header, wait_until
 from tests.helpers.making import encode, names
 
+pytestmark = pytest.mark.slow
+
 
 def alias(name, entity="Jimmy Page"):
     return json.dumps({"kind": "alias", "name": name, "entity": entity}, separators=(",", ":"))

@@ -85,6 +85,7 @@ def test_keys_keep_their_order_and_go_where_java_puts_them(pipeline):
     assert sorted(ids.values()) == [list(range(first, 600, 40)) for first in range(40)]
 
 
+@pytest.mark.slow
 def test_default_topics_are_created_to_fit_the_limits(broker, demo_kb, linker, tmp_path):
     pipeline = Pipeline(broker, demo_kb, tmp_path, prefix="docs")
     unset = {f"CPSR_{each}_TOPIC": "" for each in ("INPUT", "OUTPUT", "DEAD_LETTER", "UPDATES")}
@@ -105,6 +106,7 @@ def test_default_topics_are_created_to_fit_the_limits(broker, demo_kb, linker, t
 
 
 @pytest.mark.usefixtures("mode")
+@pytest.mark.slow
 def test_bad_messages_become_dead_letters_and_their_neighbours_are_linked(pipeline):
     worker = pipeline.start_worker().wait_until_ready()
     bad = [
@@ -133,6 +135,7 @@ def test_bad_messages_become_dead_letters_and_their_neighbours_are_linked(pipeli
     assert "secret" not in worker.log
 
 
+@pytest.mark.slow
 def test_a_header_name_that_is_not_utf8_stops_nothing(pipeline):
     pipeline.create(pipeline.input, 2)
     aborting = pipeline.new_producer(**{"transactional.id": pipeline.group})
@@ -157,6 +160,7 @@ def test_a_header_name_that_is_not_utf8_stops_nothing(pipeline):
     assert sorted(found) == [("odd" * 20, "1")] * 2 + [("plain", "")] * 4
 
 
+@pytest.mark.slow
 def test_a_crash_is_logged_as_json_without_the_document(pipeline):
     crashing = (
         "import warnings, cpsr.cli\n"
@@ -176,6 +180,7 @@ def test_a_crash_is_logged_as_json_without_the_document(pipeline):
 @pytest.mark.parametrize(
     "step", ["group_member.GroupMember.poll", "update_feed.UpdateFeed._apply_arrivals"]
 )
+@pytest.mark.slow
 def test_a_task_that_ends_by_itself_ends_the_worker(pipeline, step):
     cancelling = (
         "import asyncio, cpsr.cli\n"
@@ -194,6 +199,7 @@ def test_replication_can_be_set(pipeline):
 
 
 @pytest.mark.usefixtures("mode")
+@pytest.mark.slow
 def test_topics_with_kafkas_own_size_limit(pipeline, linker):
     pipeline.create(pipeline.input, max_message_bytes=20_000_000)
     pipeline.create(pipeline.output)
@@ -223,6 +229,7 @@ def test_topics_with_kafkas_own_size_limit(pipeline, linker):
     assert (omitted.value(), header(omitted, "cpsr-omitted")) == (b"", "true")
 
 
+@pytest.mark.slow
 def test_a_batch_that_outlasts_the_session_trips_nothing(pipeline, tmp_path):
     slow = (
         "import os, time, cpsr.cli\n"
@@ -250,6 +257,7 @@ def test_a_batch_that_outlasts_the_session_trips_nothing(pipeline, tmp_path):
 
 
 @pytest.mark.usefixtures("mode")
+@pytest.mark.slow
 def test_aborted_transactions_are_not_linked_and_markers_leave_no_lag(pipeline):
     pipeline.create(pipeline.input, 1)
     producer = pipeline.new_producer(**{"transactional.id": pipeline.group})
@@ -265,6 +273,7 @@ def test_aborted_transactions_are_not_linked_and_markers_leave_no_lag(pipeline):
     assert ids == ["kept", "also kept"]
 
 
+@pytest.mark.slow
 def test_offsets_that_expired_unread_are_counted(pipeline):
     pipeline.create(pipeline.input, 1)
     worker = pipeline.start_worker()
@@ -285,6 +294,7 @@ def test_offsets_that_expired_unread_are_counted(pipeline):
 
 
 @pytest.mark.usefixtures("mode")
+@pytest.mark.slow
 def test_readiness_follows_the_broker_and_work_goes_on_after_it_is_back(pipeline):
     worker = pipeline.start_worker().wait_until_ready()
     pipeline.broker.stop()
@@ -300,6 +310,7 @@ def test_readiness_follows_the_broker_and_work_goes_on_after_it_is_back(pipeline
     assert len(pipeline.read(pipeline.output)) == 1
 
 
+@pytest.mark.slow
 def test_without_a_broker_the_worker_is_unready_and_then_fails(pipeline):
     nowhere = f"127.0.0.1:{free_port()}"
     stopped = pipeline.start_worker(f"--broker={nowhere}")
@@ -310,6 +321,7 @@ def test_without_a_broker_the_worker_is_unready_and_then_fails(pipeline):
     assert worker.entries[-1]["message"] == f"the broker at {nowhere} gave no answer for 2 s"
 
 
+@pytest.mark.slow
 def test_a_missing_or_damaged_kb_stops_the_worker_at_start(demo_kb, tmp_path):
     with_nowhere = ("--web-port", free_port(), "--broker", f"127.0.0.1:{free_port()}")
     missing = cpsr("worker", "--kb", tmp_path / "none", *with_nowhere)
@@ -323,6 +335,7 @@ def test_a_missing_or_damaged_kb_stops_the_worker_at_start(demo_kb, tmp_path):
     assert f"does not match for {table.relative_to(kb)}".encode() in damaged.stderr
 
 
+@pytest.mark.slow
 def test_a_taken_port_is_named(demo_kb):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
