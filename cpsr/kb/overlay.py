@@ -1,12 +1,20 @@
-"""Rows that live updates lay over a KB: added names, blocked links and added titles' bands."""
+"""Rows that updates lay over a KB: added names, blocked links and added titles' bands."""
 
 import numpy as np
 
-from cpsr.kernels.compiler import Array, inline_kernel, view_kernel
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
 
 # Sorted by key, then rank. A rank stands in for the entity's number, which depends on history.
+# The table is its own directory: row i's `start` is the first row whose key has slot i or later.
 ROW = np.dtype(
-    [("key", "u8"), ("rank", "u8"), ("entity", "i4"), ("sources", "u2"), ("cases", "u2")]
+    [
+        ("key", "u8"),
+        ("rank", "u8"),
+        ("entity", "i4"),
+        ("sources", "u2"),
+        ("cases", "u2"),
+        ("start", "i8"),
+    ]
 )
 NO_ROWS = np.empty(0, ROW)
 
@@ -22,10 +30,35 @@ def _count_below(rows: Array, key: np.uint64) -> int:
     return first
 
 
+@inline_kernel
+def _slot_of(rows: Array, key: np.uint64) -> int:
+    """Where a key would stand among the sorted ROWs [row] if keys, which are hashes, lay evenly."""
+    return int(min(key / (rows[-1].key + 1.0) * len(rows), len(rows) - 1))
+
+
+@kernel
+def write_directory(rows: Array) -> None:
+    """Fill in `start` of the sorted ROWs [row], which `rows_under` needs."""
+    first = 0
+    for slot in range(len(rows)):
+        while first < len(rows) and _slot_of(rows, rows[first].key) < slot:
+            first += 1
+        rows[slot].start = first
+
+
+@inline_kernel
+def _span_of(rows: Array, key: np.uint64) -> tuple[int, int]:
+    """Where the rows with this key start and end among the sorted ROWs [row]."""
+    if len(rows) == 0:
+        return 0, 0
+    slot = _slot_of(rows, key)
+    start, end = rows[slot].start, rows[slot + 1].start if slot + 1 < len(rows) else len(rows)
+    first = start + _count_below(rows[start:end], key)
+    return first, first + _count_below(rows[first:end], key + np.uint64(1))
+
+
 @view_kernel
 def rows_under(rows: Array, key: np.uint64) -> Array:
     """The slice of the sorted ROWs [row] that have this key, in the order of their ranks."""
-    first = end = _count_below(rows, key)
-    if first < len(rows) and rows[first].key == key:
-        end += _count_below(rows[first:], key + np.uint64(1))
+    first, end = _span_of(rows, key)
     return rows[first:end]

@@ -78,7 +78,8 @@ def is_spotted(batch: Batch, document: int, mention: int) -> bool:
 def _coded_mentions(batch: Batch, kb: OverlaidKB) -> Iterator[tuple[int, int]]:
     """Each mention that is a code, with its entity."""
     codes = kb.own.codes
-    mentions = [i for i, name in enumerate(batch.surface_forms) if name.lstrip("$") in codes]
+    likely = kb.own.may_be_codes(batch.names.keys).tolist()
+    mentions = [at for at in likely if batch.surface_forms[at].lstrip("$") in codes]
     documents = owners(batch.mention_bounds)[mentions].tolist()
     for mention, document in zip(mentions, documents, strict=True):
         if batch.pins[mention] != NO_ENTITY:

@@ -23,7 +23,7 @@ from cpsr.kb.topics import word_rows
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.labels import TYPE_COUNT, UNKNOWN
-from cpsr.text.names import split_words
+from cpsr.text.names import normalise, split_words
 from cpsr.text.ngrams import BANDS
 from cpsr.updates.merging import UpdatedEntity
 from cpsr.updates.names import LINKS_OF_A_NEW_NAME
@@ -31,6 +31,7 @@ from cpsr.updates.private_array import PrivateArray, PrivateLists
 
 # An added entity is linked from a page of its own, past all real ones, as are those related to it.
 _OWN_PAGES = 1 << 31
+_CODE_SLOTS = 1 << 20
 _MOST_PAGES = 256
 _PAGES_FROM_A_RELATIVE = 8
 _STORED_TOPIC_WEIGHT = 6
@@ -65,6 +66,7 @@ class EntityOverlay:
         self.shown: dict[int, Entity] = {}
         self.is_updated = np.zeros(self._count + most, bool)
         self.codes: dict[str, list[UpdatedEntity]] = {}
+        self._code_bits = np.zeros(_CODE_SLOTS, bool)
         self.hidden: set[int] = set()
         self._written: set[int] = set()
         self.arrays = kb.arrays._replace(
@@ -111,7 +113,14 @@ class EntityOverlay:
             self.updated[entity.number] = entity
             for code in entity.codes:
                 self.codes.setdefault(code, []).append(entity)
+        if codes := [code for entity in entities for code in entity.codes]:
+            keys = normalise(code_points(codes), self._stored.folding).keys
+            self._code_bits[keys & np.uint64(_CODE_SLOTS - 1)] = True
         return bands
+
+    def may_be_codes(self, keys: Array) -> Array:
+        """The places of those name keys that may be codes: a quick test, which misses none."""
+        return np.flatnonzero(self._code_bits[keys & np.uint64(_CODE_SLOTS - 1)])
 
     def hide(self, numbers: Sequence[int]) -> None:
         """Mark entities as hidden, until they are reset."""

@@ -12,7 +12,8 @@ from cpsr.formats.uris import title_or_qid
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY, EntityRecord
 from cpsr.updates.messages import EntityUpdate, Update, entity_key, tidy
-from cpsr.updates.twins import find_twins
+from cpsr.updates.name_forms import NameForms
+from cpsr.updates.twins import NamedRow, find_twins
 
 _URL = re.compile(r"https?://(?:www\.)?([^/]+)/(?:wiki/)?([^#]*).*")
 
@@ -40,7 +41,10 @@ def is_itself(update: EntityUpdate) -> bool:
 
 
 def find_claims(
-    rows: Sequence[EntityUpdate], in_force: Mapping[bytes, Update], kb: KnowledgeBase
+    rows: Sequence[EntityUpdate],
+    forms: Sequence[NameForms],
+    in_force: Mapping[bytes, Update],
+    kb: KnowledgeBase,
 ) -> list[Claim | None]:
     """Each row's claim, if it has one. It depends only on the row and on its related rows."""
     by_id = _find([tidy(row.id) if row.id is not None else None for row in rows], kb)
@@ -62,11 +66,13 @@ def find_claims(
         else:
             undecided.append(place)
 
-    others = [rows[place] for place in undecided]
-    twins = find_twins(others, [_related_titles(row, in_force, kb) for row in others], kb)
+    others = [
+        NamedRow(rows[at], forms[at], _related_titles(rows[at], in_force, kb)) for at in undecided
+    ]
+    twins = find_twins(others, kb)
     found = kb.entities(np.array([twin.entity for twin in twins.values()], int))
     for (at, twin), shown in zip(twins.items(), found, strict=True):
-        if not shown.id and not (shown.qid and others[at].qid):
+        if not shown.id and not (shown.qid and others[at].update.qid):
             claims[undecided[at]] = Claim(twin.entity, Ground(twin.is_sure))
     return claims
 

@@ -1,6 +1,6 @@
 """Merging all the updates about an entity into its new names, blocks and fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import ALIAS, BARE_TITLE, REDIRECT, TITLE
 from cpsr.text.labels import UNKNOWN
 from cpsr.updates.messages import Alias, Block, EntityUpdate, Hide, identifiers
-from cpsr.updates.name_forms import kind_of, name_forms
 from cpsr.updates.update_index import UpdateIndex
 
 _NOTHING = Entity("", None, None)
@@ -77,9 +76,7 @@ def merge_updates(
                 merged.hidden.append(number)
         if updates:
             shown = _shown(list(updates.values()), number, original or _NOTHING, stored)
-            entity = _merge_entity(
-                number, rank, shown, original, [*updates.values()], index, merged
-            )
+            entity = _merge_entity(number, rank, shown, original, updates, index, merged)
             if entity.codes and (blocked or is_hidden):
                 codes = (code for code in entity.codes if code not in blocked and not is_hidden)
                 entity = entity._replace(codes=tuple(codes))
@@ -111,32 +108,37 @@ def _merge_entity(
     rank: int,
     shown: Entity,
     original: Entity | None,
-    updates: Sequence[EntityUpdate],
+    updates: Mapping[bytes, EntityUpdate],
     index: UpdateIndex,
     merged: MergedUpdates,
 ) -> UpdatedEntity:
     """Merge an entity's `entity` updates, and add the names that they give to `merged`."""
-    kind, names, codes, related = UNKNOWN, [shown.title], [], []
-    for update in updates:
-        stated = kind_of(update) if update.type or not original else UNKNOWN
-        kind = stated if kind == UNKNOWN else kind
-        forms = name_forms(update, stated)
-        for texts, source in ((forms.aliases, ALIAS), (forms.variants, BARE_TITLE)):
-            merged.aliases.extend([UpdatedName(text, number, rank, source) for text in texts])
-            names += texts
+    kind, names, related = UNKNOWN, [shown.title], []
+    codes: list[str] = []
+    for key, update in updates.items():
+        forms = index.forms[key]
+        if kind == UNKNOWN and (update.type or not original):
+            kind = forms.kind
+        for text in forms.aliases:
+            merged.aliases.append(UpdatedName(text, number, rank, ALIAS))
+        for text in forms.variants:
+            merged.aliases.append(UpdatedName(text, number, rank, BARE_TITLE))
+        names += forms.aliases + forms.variants
         codes += forms.codes
         related += index.related(update)
     is_new_title = not original or shown.title != original.title
     if is_new_title:
         merged.titles.append(UpdatedName(shown.title, number, rank, TITLE))
-    is_attached = bool(original and not original.id and all(u.id is not None for u in updates))
+    is_attached = bool(
+        original and not original.id and all(u.id is not None for u in updates.values())
+    )
     return UpdatedEntity(
         number,
         rank,
         shown,
         is_new_title,
         is_attached,
-        " ".join([update.description for update in updates if update.description]),
+        " ".join([update.description for update in updates.values() if update.description]),
         kind,
         tuple(other for other in dict.fromkeys(related) if other != number) if related else (),
         tuple(names),

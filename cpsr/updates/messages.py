@@ -84,8 +84,10 @@ def tidy(name: str | int) -> str:
 
 def identifiers(entity: EntityUpdate) -> list[tuple[str, str]]:
     """Those of an update's id, QID and title that it has, in that order, as (field, value)."""
-    fields = (("id", entity.id), ("qid", entity.qid), ("title", entity.title))
-    return [(field, tidy(value)) for field, value in fields if value is not None]
+    found = [] if entity.id is None else [("id", tidy(entity.id))]
+    if entity.qid is not None:
+        found.append(("qid", tidy(entity.qid)))
+    return [*found, ("title", tidy(entity.title))]
 
 
 def entity_key(field: str, value: str) -> bytes:

@@ -1,5 +1,6 @@
 """The names and codes that an `entity` update gives, with the forms that texts write them in."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from cpsr.kb.titles import split_title
@@ -16,43 +17,51 @@ _LONGEST_TICKER = 5
 class NameForms(NamedTuple):
     """What one update calls its entity, beside its title."""
 
-    aliases: list[str]
-    variants: list[str]  # of the title and the aliases
-    codes: list[str]
+    kind: int  # its type, or UNKNOWN
+    aliases: tuple[str, ...]
+    variants: tuple[str, ...]  # of the title and the aliases
+    codes: tuple[str, ...]
 
 
-def kind_of(update: EntityUpdate) -> int:
+def name_forms(update: EntityUpdate) -> NameForms:
+    """An update's names and codes. An alias that is an ordinary word in capitals is a code.
+
+    >>> name_forms(EntityUpdate("Allstate Corp.", aliases=("ALL", "Allstate Insurance")))[1:]
+    (('Allstate Insurance',), ('Allstate',), ('ALL',))
+    >>> name_forms(EntityUpdate("Doe, Jane Ann", type="person")).variants
+    ('Jane Ann Doe', 'Jane Doe')
+    """
+    kind, names, codes = _kind_of(update), [update.title], list(map(tidy, update.codes))
+    for alias in update.aliases:
+        is_code = len(alias) <= _LONGEST_TICKER and alias.isupper() and alias.isalpha()
+        (codes if is_code and is_ordinary(alias) else names).append(alias)
+    variants = []
+    for name in names:
+        # `Co` and `Sa` are surnames too, so a person's name has no legal form to lose.
+        variants += _person_variants(name) if kind == PERSON else name_variants(name)
+        variants += [] if name.isascii() else script_variants(name)
+    others = [each for each in dict.fromkeys(variants) if each not in names]
+    return NameForms(kind, tuple(names[1:]), tuple(others), tuple(codes))
+
+
+def _kind_of(update: EntityUpdate) -> int:
     """The type that an update's `type`, qualifier, description or legal form gives, or UNKNOWN."""
-    types = map(str.strip, update.type.split(",")) if update.type else ()
-    kind = stated_type(update.title, types, update.description or "")
+    if update.type and (kind := _named_kind(update.type)) != UNKNOWN:
+        return kind
+    kind = stated_type(update.title, (), update.description or "")
     is_company = kind == UNKNOWN and without_legal_forms(update.title) != update.title
     return ORGANISATION if is_company else kind
 
 
-def name_forms(update: EntityUpdate, kind: int) -> NameForms:
-    """An update's names and codes. An alias that is an ordinary word in capitals is a code.
-
-    >>> name_forms(EntityUpdate("Allstate Corp.", aliases=("ALL", "Allstate Insurance")), 2)
-    NameForms(aliases=['Allstate Insurance'], variants=['Allstate'], codes=['ALL'])
-    >>> name_forms(EntityUpdate("Doe, Jane Ann"), PERSON).variants
-    ['Jane Ann Doe', 'Jane Doe']
-    """
-    aliases: list[str] = []
-    codes = list(map(tidy, update.codes))
-    for alias in update.aliases:
-        is_code = len(alias) <= _LONGEST_TICKER and alias.isupper() and alias.isalpha()
-        (codes if is_code and is_ordinary(alias) else aliases).append(alias)
-    names = [update.title, *aliases]
-    # `Co` and `Sa` are surnames too, so a person's name has no legal form to lose.
-    vary = _person_variants if kind == PERSON else name_variants
-    variants = [each for name in names for each in (*vary(name), *script_variants(name))]
-    return NameForms(
-        aliases, [each for each in dict.fromkeys(variants) if each not in names], codes
-    )
+@lru_cache(1024)
+def _named_kind(types: str) -> int:
+    return stated_type("", map(str.strip, types.split(",")), "")
 
 
 def _person_variants(name: str) -> list[str]:
     """The name with its given names first, and without the middle ones."""
+    if name.count(" ") < 2 and "," not in name and "(" not in name:
+        return []
     name = split_title(name, last_bracket=True)[0]
     surname, comma, given = name.partition(", ")
     if comma:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.kb.overlay import ROW, rows_under
+from cpsr.kb.overlay import ROW, rows_under, write_directory
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, BARE_TITLE, MAX_CANDIDATES, REDIRECT, SENSE
 from cpsr.kb.senses import is_whole_name, links_of, sort_senses
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
-from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
 from cpsr.updates.merging import UpdatedName
 
 LINKS_OF_A_NEW_NAME = 200
 _LINKS_BESIDE_A_MERE_TITLE = 5
-_MOST_PARTS = 8
+_MOST_PARTS = 4  # a part that more titles have tells none of them
 _LONGEST_ACRONYM = 4
 _PART_RANK = np.uint64(1 << 63)
 
@@ -32,9 +32,11 @@ def name_rows(names: Sequence[UpdatedName], folding: Array) -> Array:
 
 
 def _bare(titles: Sequence[UpdatedName]) -> list[UpdatedName]:
+    """Those titles that have a qualifier, without it."""
     return [
         UpdatedName(split_title(text)[0], entity, rank, BARE_TITLE)
         for text, entity, rank, _ in titles
+        if "(" in text or "," in text
     ]
 
 
@@ -42,7 +44,7 @@ def phrase_rows(
     titles: Sequence[UpdatedName], aliases: Sequence[UpdatedName], folding: Array
 ) -> Array:
     """The rows by which spotting finds these names in a text."""
-    names = list({name[:2]: name for name in (*titles, *_bare(titles), *aliases)}.values())
+    names = [*titles, *_bare(titles), *aliases]
     # Many lists are in capitals, which texts are not.
     names += [
         name._replace(text=name.text.title())
@@ -56,19 +58,20 @@ def phrase_rows(
 
 def title_rows(titles: Sequence[UpdatedName], folding: Array) -> Array:
     """The rows of each title, of its bare form and of its parts."""
-    bare = _bare(titles)
-    whole, shortened = name_rows(titles, folding), name_rows(bare, folding)
+    whole, bare = name_rows(titles, folding), [split_title(name.text)[0] for name in titles]
     parts = np.tile(whole, (len(PART_SOURCES), 1))
-    parts["key"] = part_keys(normalise(code_points([name.text for name in bare]), folding).folded)
+    parts["key"] = part_keys(normalise(code_points(bare), folding).folded)
     parts["sources"], parts["cases"] = np.array(PART_SOURCES)[:, None], 0
     parts["rank"] |= _PART_RANK
-    return np.concatenate([whole, shortened[shortened["key"] != whole["key"]], *parts])
+    return np.concatenate([whole, name_rows(_bare(titles), folding), *parts])
 
 
 def replace_rows(rows: Array, is_replaced: Array, new: Array) -> Array:
     """Sorted `rows` without those of the replaced entities, and with `new`."""
-    new = new[new["key"] != 0]
-    return _merge(rows, is_replaced, new[np.lexsort((new["rank"], new["key"]))])
+    new = new.take(np.flatnonzero(new["key"]))
+    merged = _merge(rows, is_replaced, new.take(np.lexsort((new["rank"], new["key"]))))
+    write_directory(merged)
+    return merged
 
 
 @kernel
@@ -92,13 +95,23 @@ def _merge(rows: Array, is_replaced: Array, new: Array) -> Array:
     return merged[:count]
 
 
+@view_kernel
+def _telling_rows(rows: Array) -> Array:
+    """Those of one name's overlay `rows` [row] that become senses. Its parts come last."""
+    has_many_parts = len(rows) > _MOST_PARTS and rows[-_MOST_PARTS - 1].cases == 0
+    end = 0 if has_many_parts else min(len(rows), MAX_CANDIDATES)
+    while end < min(len(rows), MAX_CANDIDATES) and rows[end].cases != 0:
+        end += 1
+    return rows[:end]
+
+
 @kernel
 def add_senses(stored: Ragged, keys: Array, rows: Array) -> Ragged:
     """The stored senses of `keys` [name], with those that the sorted overlay `rows` add.
 
     Each list is in the order of `cpsr.kb.senses`, and has no entity twice.
     """
-    added = [rows_under(rows, key)[:MAX_CANDIDATES] for key in keys]
+    added = [_telling_rows(rows_under(rows, key)) for key in keys]
     senses = np.empty(len(stored.values) + sum([len(own) for own in added]), SENSE)
     bounds = np.zeros(len(keys) + 1, np.int64)
     for i in range(len(keys)):
@@ -134,11 +147,8 @@ def _add_rows(senses: Array, count: int, rows: Array) -> int:
     `senses` needs room for one more for each row. They are left unsorted.
     """
     has_rival = count > 0 and is_whole_name(senses[0])
-    rival_links, parts, stored = links_of(senses[0]) if has_rival else -1, 0, count
+    rival_links, stored = links_of(senses[0]) if has_rival else -1, count
     for row in rows:
-        parts += row.cases == 0
-        if parts > _MOST_PARTS:
-            break
         at = 0
         while at < count and senses[at].entity != row.entity:
             at += 1

@@ -92,8 +92,8 @@ class TableReader:
                 raise CpsrError(f"{self._table.name}, line {line}: {error}") from None
 
     def _id(self, cells: Mapping[str, Any]) -> str:
-        if headings := self._columns.get("id"):
-            return next(filter(None, (_text(cells.get(heading)) for heading in headings)), "")
+        if "id" in self._columns:
+            return "".join([_text(cells.get(heading)) for heading in self._columns["id"]])
         titles = (_text(cells.get(heading)) for heading in self._columns["title"])
         return next(filter(None, chain(self._codes(cells)[:1], titles)), "")
 
@@ -117,18 +117,15 @@ class TableReader:
                 fields[column] = value
         if "title" not in fields:
             raise ValueError("it has no title")
-        fields["aliases"] = [
-            name for heading in self._alias_columns for name in self._aliases(cells.get(heading))
-        ]
-        fields["related"] = [
-            each
-            for heading in self._columns.get("related", ())
-            for item in _items(cells.get(heading))
-            for each in _related(item, ids)
-        ]
+        for heading in self._alias_columns:
+            fields.setdefault("aliases", []).extend(self._aliases(cells.get(heading)))
+        for heading in self._columns.get("related", ()):
+            for item in _items(cells.get(heading)):
+                fields.setdefault("related", []).extend(_related(item, ids))
         fields["codes"] = self._codes(cells)
-        values = ((name, _attribute(cells.get(each))) for name, each in self.attributes.items())
-        fields["attributes"] = {name: value for name, value in values if value} or None
+        for name, heading in self.attributes.items():
+            if value := _attribute(cells.get(heading)):
+                fields.setdefault("attributes", {})[name] = value
         return msgspec.convert(fields, EntityUpdate, strict=False)  # so text can become a number
 
 
@@ -174,6 +171,8 @@ def _listed(cell: Any) -> Any:
 def _items(cell: Any) -> list[str]:
     if cell is None or cell == "":
         return []
+    if isinstance(cell, str) and cell.isalnum():
+        return [cell]
     if not isinstance(cell := _listed(cell), list):
         text = _text(cell)
         cell = text.split("|") if "|" in text else _SEPARATOR.split(text)

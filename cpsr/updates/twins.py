@@ -26,7 +26,7 @@ from cpsr.text.names import normalise, split_words
 from cpsr.text.spellings import name_variants
 from cpsr.updates.commonness import commonness, folded_words, is_ordinary
 from cpsr.updates.messages import EntityUpdate
-from cpsr.updates.name_forms import kind_of, name_forms
+from cpsr.updates.name_forms import NameForms
 
 _ROWS_AT_A_TIME = 2_000
 _DESCRIPTION_LENGTH = 400
@@ -45,6 +45,14 @@ _UNLIKELY_TYPE = 12  # out of 255
 _MATCH = np.dtype(
     [("entity", "i4"), ("namesakes", "i4"), ("share", "f4"), ("fit", "f4"), ("rival_fit", "f4")]
 )
+
+
+class NamedRow(NamedTuple):
+    """A row, with what finding its twin needs."""
+
+    update: EntityUpdate
+    forms: NameForms
+    related: Sequence[str]  # by titles that the KB knows
 
 
 class Twin(NamedTuple):
@@ -80,17 +88,12 @@ class _Query(NamedTuple):
     context: str
 
 
-def find_twins(
-    rows: Sequence[EntityUpdate], related: Sequence[Sequence[str]], kb: KnowledgeBase
-) -> dict[int, Twin]:
-    """The twins of those rows that have one, by the row's place. Each depends on its row alone.
-
-    `related` has each row's related entities, by titles that the KB knows.
-    """
+def find_twins(rows: Sequence[NamedRow], kb: KnowledgeBase) -> dict[int, Twin]:
+    """The twins of those rows that have one, by the row's place. Each depends on its row alone."""
     twins: dict[int, Twin] = {}
     for start in range(0, len(rows) if kb.manifest.counts.entities else 0, _ROWS_AT_A_TIME):
         if queries := _queries(rows[start : start + _ROWS_AT_A_TIME], start, kb):
-            documents = [_document(query, related[query.place], kb) for query in queries]
+            documents = [_document(query, rows[query.place].related, kb) for query in queries]
             batch = Batch(documents, kb, LinkingStats())
             kinds = np.array([query.kind for query in queries])
             contexts = code_points([query.context for query in queries])
@@ -117,28 +120,21 @@ def _shipped_model() -> Model:
     return Model.load(SHIPPED_MODEL)
 
 
-def _queries(rows: Sequence[EntityUpdate], first: int, kb: KnowledgeBase) -> list[_Query]:
+def _queries(rows: Sequence[NamedRow], first: int, kb: KnowledgeBase) -> list[_Query]:
     """For each row, the first of its names that the KB has too, if there is one."""
-    kinds = list(map(kind_of, rows))
-    found = _first_known([(place, row.title) for place, row in enumerate(rows)], kb)
-    forms = {i: name_forms(row, kinds[i]) for i, row in enumerate(rows) if i not in found}
-    found |= _first_known(
-        [
-            (place, name)
-            for place, own in forms.items()
-            for name in (*own.variants, *own.aliases, *_bare(rows[place].title))
-        ],
-        kb,
-    )
+    names = [
+        (place, name)
+        for place, (update, forms, _) in enumerate(rows)
+        for name in (update.title, *forms.variants, *forms.aliases, *_bare(update.title))
+    ]
     queries = []
-    for place, name in found.items():
-        row = rows[place]
-        is_alias = place in forms and name not in forms[place].variants
-        form = _Form.ALIAS if is_alias else _Form.VARIANT if place in forms else _Form.TITLE
-        context = f"{split_title(row.title)[1] * is_alias} {row.description or ''}".strip()
-        queries.append(
-            _Query(first + place, kinds[place], name, form, context[:_DESCRIPTION_LENGTH])
-        )
+    for place, name in _first_known(names, kb).items():
+        update, forms, _ = rows[place]
+        form, context = _Form.TITLE if name == update.title else _Form.VARIANT, update.description
+        if name != update.title and name not in forms.variants:
+            form, context = _Form.ALIAS, f"{split_title(update.title)[1]} {context or ''}".strip()
+        context = (context or "")[:_DESCRIPTION_LENGTH]
+        queries.append(_Query(first + place, forms.kind, name, form, context))
     return queries
 
 
@@ -148,8 +144,6 @@ def _bare(title: str) -> list[str]:
 
 
 def _first_known(names: Sequence[tuple[int, str]], kb: KnowledgeBase) -> dict[int, str]:
-    if not names:
-        return {}
     senses = kb.senses(normalise(code_points([name for _, name in names]), kb.arrays.folding).keys)
     known = np.unique(owners(senses.bounds)[senses.values["sources"] & (AS_ACRONYM | AS_WORD) != 0])
     return dict(names[at] for at in known[::-1].tolist())

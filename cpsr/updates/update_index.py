@@ -8,6 +8,7 @@ from cpsr.kb.records import NO_ENTITY, EntityRecord
 from cpsr.updates.identity import Claim, Ground, find_claims
 from cpsr.updates.messages import EntityUpdate, Update, entity_key, identifiers, tidy
 from cpsr.updates.multimap import MultiMap
+from cpsr.updates.name_forms import NameForms, name_forms
 
 MAX_ENTITY_UPDATES = 200_000
 
@@ -23,6 +24,7 @@ class UpdateIndex:
 
     def __init__(self, kb: KnowledgeBase, standing: Mapping[bytes, Update]) -> None:
         self.kb, self.standing = kb, standing
+        self.forms: dict[bytes, NameForms] = {}  # of each `entity` update
         self.claims: dict[bytes, Claim] = {}
         self._claimants = MultiMap[int]()  # the rows that would be each of the KB's entities
         self._winners: dict[int, bytes | None] = {}
@@ -75,6 +77,8 @@ class UpdateIndex:
 
     def related(self, update: EntityUpdate) -> list[int]:
         """The entities that an update's `related` names, leaving out those that are missing."""
+        if not update.related:
+            return []
         numbers = (self._referents[reference] for reference in _references(update))
         return [number for number in numbers if number is not None]
 
@@ -103,13 +107,13 @@ class UpdateIndex:
             new = new or self.standing.get(key)
             if (old := self.in_force.get(key)) != new:
                 changed.append(key)
-                self._set_subject(key, None, affected)
                 if old:
+                    self._set_subject(key, None, affected)
                     renamed.update(self._remove(key, old))
                 if new:
                     renamed.update(self._insert(key, new))
         renamed |= self._renew_claims(changed, renamed)
-        self._resolve_entities(renamed, affected)
+        self._resolve_entities(renamed, set(changed), affected)
 
         keys = {key for key in changes if key in self.in_force}
         references = {value for _, value in renamed if value in self._referrers}
@@ -148,6 +152,7 @@ class UpdateIndex:
             self._referrers.add(reference, key)
         if not isinstance(update, EntityUpdate):
             return []
+        self.forms[key] = name_forms(update)
         if key not in self.standing:
             self._entity_keys.add(key)
         for identifier in (names := identifiers(update))[1:]:
@@ -162,6 +167,7 @@ class UpdateIndex:
                 self._referents.pop(reference, None)
         if not isinstance(update, EntityUpdate):
             return []
+        del self.forms[key]
         self._entity_keys.discard(key)
         self._release(key)
         for identifier in (names := identifiers(update))[1:]:
@@ -189,7 +195,9 @@ class UpdateIndex:
             if isinstance(update := self.in_force.get(key), EntityUpdate)
             if update.id is not None or update.same_as is not None
         }
-        claims = find_claims(list(rows.values()), self.in_force, self.kb)
+        claims = find_claims(
+            list(rows.values()), [self.forms[key] for key in rows], self.in_force, self.kb
+        )
         for (key, row), claim in zip(rows.items(), claims, strict=True):
             if claim:
                 self.claims[key] = claim
@@ -209,7 +217,9 @@ class UpdateIndex:
         best = heapq.nlargest(2, ranked) if len(ranked) > 1 else ranked
         return best[0][1] if len(best) == 1 or (best and best[0][0] > best[1][0]) else None
 
-    def _resolve_entities(self, renamed: set[tuple[str, str]], affected: set[int]) -> None:
+    def _resolve_entities(
+        self, renamed: set[tuple[str, str]], changed: set[bytes], affected: set[int]
+    ) -> None:
         """Work out again which entity is meant by each update whose identifier has changed.
 
         An update keyed by a title can join one keyed by a QID or an id, and one keyed by a QID can
@@ -222,7 +232,7 @@ class UpdateIndex:
                         number = self._number_for(key)
                     else:
                         self._release(key)
-                    if self._set_subject(key, number, affected):
+                    if self._set_subject(key, number, affected) and key not in changed:
                         renamed.update(identifiers(update))
 
     def _known_entity(self, key: bytes, update: EntityUpdate) -> int | None:
