@@ -12,6 +12,7 @@ from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
+from cpsr.updates.commonness import is_ordinary
 from cpsr.updates.merging import UpdatedName
 
 LINKS_OF_A_NEW_NAME = 200
@@ -41,10 +42,18 @@ def _bare(titles: Sequence[UpdatedName]) -> list[UpdatedName]:
 
 
 def phrase_rows(
-    titles: Sequence[UpdatedName], aliases: Sequence[UpdatedName], folding: Array
+    titles: Sequence[UpdatedName], aliases: Sequence[UpdatedName], first_added: int, folding: Array
 ) -> Array:
     """The rows by which spotting finds these names in a text."""
-    names = [*titles, *_bare(titles), *aliases]
+    # The KB knows best when an ordinary word, such as `Target`, names one of its own entities.
+    names = [
+        name
+        for name in (*titles, *_bare(titles), *aliases)
+        if name.entity >= first_added
+        or name.sources == REDIRECT
+        or " " in name.text
+        or not is_ordinary(name.text)
+    ]
     # Many lists are in capitals, which texts are not.
     names += [
         name._replace(text=name.text.title())

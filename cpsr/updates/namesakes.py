@@ -7,19 +7,18 @@ follows from how common its name is, and from the evidence around it.
 
 import math
 import re
-from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from cpsr.batch import LONGER_NAME, REFUSED, Batch, Scores
-from cpsr.formats.offsets import NOWHERE
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
-from cpsr.kernels.ragged import code_points
+from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.labels import TYPE_COUNT
-from cpsr.text.names import folding_table, split_words
+from cpsr.text.names import Words, folding_table, split_words
 from cpsr.updates.codes import is_spotted
 from cpsr.updates.commonness import RARE, counts_of, folded_words
 from cpsr.updates.merging import UpdatedEntity
@@ -35,7 +34,7 @@ _POSSIBLE_TYPE = 25  # out of 255
 _STEEPNESS = 2.0
 # A word of the description says nothing if it is used this often per million words.
 _USES_OF_A_STOP_WORD = 1_500
-_WORDS_AROUND = 100
+_WORDS_AROUND, _GROUPS_AROUND = 100, 50
 _LEAST_SHARE, _LEAST_CONFIDENCE, _LIKELY = 0.1, 0.01, 0.5
 _CACHED = 1 << 14
 _BEFORE_A_SENTENCE = 8  # characters
@@ -72,14 +71,15 @@ def weigh_namesakes(batch: Batch, scores: Scores, kb: OverlaidKB) -> None:
         return
     cases = list(map(_Case._make, rows.tolist()))
     doubts = [_doubt(batch, case, kb.own.updated[case.entity]) for case in cases]
-    evidence = np.zeros(len(cases))
-    _reweigh(scores, rows, doubt := np.array(doubts), evidence, first := scores.confidences.copy())
-    # What is sure without evidence is itself evidence for the rest.
-    context = _Context(batch, scores, first, kb)
-    for i, case in enumerate(cases):
-        if doubts[i] != math.inf and (doubts[i] > RARE or not case.is_alone):
-            evidence[i] = context.evidence(case)
-    _reweigh(scores, rows, doubt, evidence, scores.confidences)
+    evidence, unaided = np.zeros(len(cases)), scores.confidences.copy()
+    _reweigh(scores, rows, np.array(doubts), evidence, unaided)
+    # What is likely without evidence is itself evidence for the rest.
+    others, bounds = _likely_nearby(scores, unaided, rows)
+    for i, (case, doubt) in enumerate(zip(cases, doubts, strict=True)):
+        if doubt != math.inf and (doubt > RARE or not case.is_alone):
+            nearby = others[bounds[i] : bounds[i + 1]]
+            evidence[i] = _evidence(batch, case, nearby, kb.own.updated)
+    _reweigh(scores, rows, np.array(doubts), evidence, scores.confidences)
 
 
 def _doubt(batch: Batch, case: _Case, entity: UpdatedEntity) -> float:
@@ -102,62 +102,37 @@ def _doubt(batch: Batch, case: _Case, entity: UpdatedEntity) -> float:
     return max(doubt, _A_PLAIN_WORD) if is_first_word else doubt
 
 
-class _Context:
-    """What the documents of a batch say for an entity, beside its name."""
-
-    def __init__(self, batch: Batch, scores: Scores, confidences: Array, kb: OverlaidKB) -> None:
-        self._batch, self._scores, self._confidences, self._kb = batch, scores, confidences, kb
-        self._found: dict[int, tuple[dict[int, set[int]], set[int]]] = {}
-
-    def evidence(self, case: _Case) -> float:
-        """The evidence of its other names, of related entities, and of its description's words."""
-        entity = self._kb.own.updated[case.entity]
-        named, their_related = self._entities_in(case.document)
-        evidence = 0.0
-        if named.get(case.entity, {case.group}) != {case.group}:
-            evidence += _STRONG_EVIDENCE / 2
-        if case.entity in their_related or any(other in named for other in entity.related):
-            evidence += _STRONG_EVIDENCE
-        if entity.description:
-            stems, weights = _telling_words(entity.description, entity.shown.title)
-            evidence += _weight_found(stems, weights, self._stems_around(case))
-        return min(evidence, _MOST_EVIDENCE)
-
-    def _entities_in(self, document: int) -> tuple[dict[int, set[int]], set[int]]:
-        """A document's likely entities with their groups, and the entities that they relate to."""
-        if document not in self._found:
-            candidates, bounds = self._scores.candidates
-            first, end = bounds[self._scores.groups.bounds[document : document + 2]]
-            places = first + np.flatnonzero(self._confidences[first:end] >= _LIKELY)
-            groups = bounds.searchsorted(places, "right") - 1
-            named, updated = defaultdict(set), self._kb.own.updated
-            for entity, group in zip(
-                candidates["entity"][places].tolist(), groups.tolist(), strict=True
-            ):
-                named[entity].add(group)
-            related = {
-                other for each in named if each in updated for other in updated[each].related
-            }
-            self._found[document] = dict(named), related
-        return self._found[document]
-
-    def _stems_around(self, case: _Case) -> Array:
-        text, document = self._batch.text, case.document
-        if (start := text.mention_starts[case.mention]) == NOWHERE and not self._batch.documents[
-            document
-        ].text:
-            stems, bounds = text.mention_stems
-            first, end = self._batch.mention_bounds[document : document + 2]
+def _evidence(
+    batch: Batch, case: _Case, nearby: Array, updated: Mapping[int, UpdatedEntity]
+) -> float:
+    """The evidence of an entity's other names, of related entities, and of its description."""
+    entity, others = updated[case.entity], set(nearby.tolist())
+    evidence = _STRONG_EVIDENCE / 2 * (case.entity in others)
+    is_related = any(case.entity in updated[other].related for other in updated.keys() & others)
+    if is_related or not others.isdisjoint(entity.related):
+        evidence += _STRONG_EVIDENCE
+    if entity.description:
+        stems, weights = _telling_words(entity.description, entity.shown.title)
+        text = batch.text
+        if batch.documents[case.document].text:
+            at = text.bounds[case.document] + text.mention_starts[case.mention]
+            evidence += _weight_found(stems, weights, _stems_around(text.words, case.document, at))
+        else:  # the other mentions are all the text that there is
+            first, end = batch.mention_bounds[case.document : case.document + 2]
             first, end = (
                 max(first, case.mention - _WORDS_AROUND),
                 min(end, case.mention + _WORDS_AROUND),
             )
-            return stems[bounds[first] : bounds[end]]
-        first, end = text.words.stems.bounds[document : document + 2]
-        at = first + text.words.ends[first:end].searchsorted(text.bounds[document] + start)
-        return text.words.stems.values[
-            max(first, at - _WORDS_AROUND) : min(end, at + _WORDS_AROUND)
-        ]
+            values, bounds = text.mention_stems
+            evidence += _weight_found(stems, weights, values[bounds[first] : bounds[end]])
+    return min(evidence, _MOST_EVIDENCE)
+
+
+def _stems_around(words: Words, document: int, at: int) -> Array:
+    """The stems of a document's words around one of the batch's code points."""
+    first, end = words.stems.bounds[document : document + 2].tolist()
+    middle = first + int(words.ends[first:end].searchsorted(np.int32(at)))
+    return words.stems.values[max(first, middle - _WORDS_AROUND) : min(end, middle + _WORDS_AROUND)]
 
 
 @lru_cache(_CACHED)
@@ -179,6 +154,27 @@ def _weight_found(stems: Array, weights: Array, around: Array) -> float:
     for i, stem in enumerate(stems):
         total += weights[i] * (stem in around)
     return total
+
+
+@kernel
+def _likely_nearby(scores: Scores, confidences: Array, cases: Array) -> Ragged:
+    """For each of `cases` [case], the likely entities of its document's other groups near it.
+
+    They are those with at least _LIKELY in `confidences` [candidate].
+    """
+    (candidates, bounds), documents = scores.candidates, scores.groups.bounds
+    likely = np.full(len(bounds) - 1, NO_ENTITY)
+    for g in range(len(likely)):
+        for at in range(bounds[g], bounds[g + 1]):
+            likely[g] = candidates[at].entity if confidences[at] >= _LIKELY else likely[g]
+    found, found_bounds = [0][:0], np.zeros(len(cases) + 1, np.int64)
+    for i, case in enumerate(cases):
+        first = max(documents[case.document], case.group - _GROUPS_AROUND)
+        for g in range(first, min(documents[case.document + 1], case.group + _GROUPS_AROUND)):
+            if g != case.group and likely[g] != NO_ENTITY:
+                found.append(likely[g])
+        found_bounds[i + 1] = len(found)
+    return Ragged(np.array(found), found_bounds)
 
 
 @inline_kernel

@@ -162,7 +162,7 @@ class OverlaidKB(KnowledgeBase):
         self.own.hide(hidden)
         return (
             np.concatenate([title_rows(titles, folding), name_rows(aliases, folding)]),
-            phrase_rows(titles, aliases, folding),
+            phrase_rows(titles, aliases, self.manifest.counts.entities, folding),
             name_rows(blocks, folding),
             bands,
         )

@@ -93,7 +93,7 @@ class TableReader:
 
     def _id(self, cells: Mapping[str, Any]) -> str:
         if "id" in self._columns:
-            return "".join([_text(cells.get(heading)) for heading in self._columns["id"]])
+            return max([_text(cells.get(heading)) for heading in self._columns["id"]])
         titles = (_text(cells.get(heading)) for heading in self._columns["title"])
         return next(filter(None, chain(self._codes(cells)[:1], titles)), "")
 
