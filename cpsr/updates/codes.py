@@ -1,12 +1,13 @@
 """Tickers, SKUs and other codes. They match in their exact case, and a text must vouch for them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from msgspec.structs import replace
 
-from cpsr.batch import Batch, PreparedDocument, Scores, prepare
+from cpsr.batch import Batch, PreparedDocument, prepare
 from cpsr.documents import MAX_MENTIONS, Mention
 from cpsr.formats.offsets import NOWHERE, unit_offsets
 from cpsr.kb.records import NO_ENTITY
@@ -36,38 +37,38 @@ def with_spotted_codes(prepared: PreparedDocument, kb: OverlaidKB) -> PreparedDo
     document, text = prepared.document, prepared.document.text or ""
     if not any(map(kb.own.codes.__contains__, _TOKEN.findall(text))):
         return prepared
-    is_taken = np.zeros(len(text), bool)
-    for start, name in zip(prepared.spans.starts, prepared.spans.names, strict=True):
-        is_taken[start : start + len(name)] = True
-    found = [
-        token
+    spots = [(at, at + len(name)) for name, at in zip(*prepared.spans, strict=True)]
+    # A code takes the place of the spots inside it, as `BRK.B` does of `BRK`, but cuts no other.
+    is_inside_spot, is_code = np.zeros((2, len(text) + 1), bool)
+    for start, end in spots:
+        is_inside_spot[start + 1 : end] = True
+    codes = [
+        token.span()
         for token in _TOKEN.finditer(text)
-        if token[0] in kb.own.codes and not is_taken[token.start() : token.end()].any()
+        if token[0] in kb.own.codes and not is_inside_spot[list(token.span())].any()
         if _vouched_for(token[0], text, token.start(), kb)
-    ][: MAX_MENTIONS - len(document.mentions)]
-    if not found:
+    ][: MAX_MENTIONS - len(spots)]
+    if not codes:
         return prepared
+    for start, end in codes:
+        is_code[start:end] = True
     offsets = unit_offsets(text, document.offsets)
-    added = [Mention(offsets.item(at.start()), offsets.item(at.end()), at[0]) for at in found]
-    mentions = sorted([*document.mentions, *added], key=lambda mention: mention.start or 0)
+    mentions = [
+        Mention(offsets.item(start), offsets.item(end), text[start:end])
+        for start, end in sorted(codes + [span for span in spots if not is_code[span[0]]])
+    ]
     return prepare(replace(document, mentions=mentions), kb)._replace(spotted=len(mentions))
 
 
-def score_with_codes(
-    batch: Batch, kb: OverlaidKB, score: Callable[[Batch], Scores], via: int
-) -> Scores:
-    """Score a batch with its codes pinned to their entities, and give those answers `via`."""
+@contextmanager
+def codes_pinned(batch: Batch, kb: OverlaidKB) -> Iterator[list[int]]:
+    """Pin the batch's codes to their entities for a while. Gives the mentions that are codes."""
     coded = dict(_coded_mentions(batch, kb)) if kb.own.codes else {}
-    if not coded:
-        return score(batch)
-    mentions = list(coded)
-    batch.pins[mentions] = list(coded.values())
+    batch.pins[list(coded)] = list(coded.values())
     try:
-        scores = score(batch)
+        yield list(coded)
     finally:
-        batch.pins[mentions] = NO_ENTITY
-    scores.vias[scores.candidates.bounds[scores.groups.of_mention[mentions]]] = via
-    return scores
+        batch.pins[list(coded)] = NO_ENTITY
 
 
 def is_spotted(batch: Batch, document: int, mention: int) -> bool:

@@ -23,6 +23,7 @@ _A_MIDDLE_NAME = 0.1
 _MOST_WORDS_OF_A_PERSON = 4
 
 _WORD = re.compile(r"[^\W_]+")
+_NOT_IN_A_PERSON = re.compile(r"[&+/\d]")
 _DROPPED = re.compile("['’\u0300-\u036f]")
 
 
@@ -82,7 +83,8 @@ def commonness(name: str, kind: int) -> float:
         counts = counts_of(words[0])
         is_common = counts.is_ordinary or max(counts.given_name, counts.surname) >= _A_COMMON_PART
         return _ONE_COMMON_WORD if is_common else RARE
-    if kind not in (PERSON, UNKNOWN) or not 0 < len(words) <= _MOST_WORDS_OF_A_PERSON:
+    may_be_person = kind == PERSON or (kind == UNKNOWN and not _NOT_IN_A_PERSON.search(name))
+    if not may_be_person or not 0 < len(words) <= _MOST_WORDS_OF_A_PERSON:
         return RARE
     # Some languages, and many lists, put the surname first.
     share = max(_share(words[0], words[-1]), _share(words[-1], words[0]))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.batch import LONGER_NAME, REFUSED, Batch, Scores
+from cpsr.batch import LONGER_NAME, REFUSED, Batch, Groups, Scores
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged, code_points
@@ -70,7 +70,7 @@ def weigh_namesakes(batch: Batch, scores: Scores, kb: OverlaidKB) -> None:
     if not len(rows):
         return
     cases = list(map(_Case._make, rows.tolist()))
-    doubts = [_doubt(batch, case, kb.own.updated[case.entity]) for case in cases]
+    doubts = [_doubt(batch, scores.groups, case, kb.own.updated[case.entity]) for case in cases]
     evidence, unaided = np.zeros(len(cases)), scores.confidences.copy()
     _reweigh(scores, rows, np.array(doubts), evidence, unaided)
     # What is likely without evidence is itself evidence for the rest.
@@ -82,7 +82,7 @@ def weigh_namesakes(batch: Batch, scores: Scores, kb: OverlaidKB) -> None:
     _reweigh(scores, rows, np.array(doubts), evidence, scores.confidences)
 
 
-def _doubt(batch: Batch, case: _Case, entity: UpdatedEntity) -> float:
+def _doubt(batch: Batch, groups: Groups, case: _Case, entity: UpdatedEntity) -> float:
     """How much evidence it takes to make the mention as likely this entity as not."""
     mention = batch.surface_forms[case.mention]
     known = KnownAs(entity.names, entity.description, entity.kind)
@@ -95,11 +95,17 @@ def _doubt(batch: Batch, case: _Case, entity: UpdatedEntity) -> float:
     spotted = is_spotted(batch, case.document, case.mention)
     if mention.islower():
         return math.inf if spotted else max(doubt, _A_PLAIN_WORD)
+    if spotted and " " not in mention and _only_starts_sentences(batch, groups, case):
+        return max(doubt, _A_PLAIN_WORD)
+    return doubt
+
+
+def _only_starts_sentences(batch: Batch, groups: Groups, case: _Case) -> bool:
     prepared = batch.prepared[case.document]
-    start = prepared.spans.starts[case.mention - batch.mention_bounds[case.document]]
-    before = (prepared.document.text or "")[max(start - _BEFORE_A_SENTENCE, 0) : start]
-    is_first_word = spotted and " " not in mention and _SENTENCE_START.search(before)
-    return max(doubt, _A_PLAIN_WORD) if is_first_word else doubt
+    first, end = batch.mention_bounds[case.document : case.document + 2]
+    places = np.flatnonzero(groups.of_mention[first:end] == case.group).tolist()
+    text, starts = prepared.document.text or "", map(prepared.spans.starts.__getitem__, places)
+    return all(_SENTENCE_START.search(text[max(at - _BEFORE_A_SENTENCE, 0) : at]) for at in starts)
 
 
 def _evidence(

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from cpsr.batch import Batch, Scores
-from cpsr.methods.method import Method, Resources
-from cpsr.updates.codes import score_with_codes
+from cpsr.methods.method import Method, Resources, Trace
+from cpsr.updates.codes import codes_pinned
 from cpsr.updates.namesakes import weigh_namesakes
 from cpsr.updates.overlaid_kb import OverlaidKB
 
@@ -13,10 +13,15 @@ def with_own_entities(method: Method, kb: OverlaidKB) -> Method:
     """The method for this KB. Only a model's confidences are odds that namesakes can lower."""
 
     def score(batch: Batch, resources: Resources) -> Scores:
-        via = len(method.steps)
-        scores = score_with_codes(batch, kb, lambda each: method.score(each, resources), via)
+        with codes_pinned(batch, kb) as codes:
+            scores = method.score(batch, resources)
+        scores.vias[scores.candidates.bounds[scores.groups.of_mention[codes]]] = len(method.steps)
         if method.uses_model and kb.index.added:
             weigh_namesakes(batch, scores, kb)
         return scores
 
-    return replace(method, score=score, steps=(*method.steps, "code"))
+    def trace(batch: Batch, resources: Resources) -> Trace:
+        with codes_pinned(batch, kb):
+            return method.trace(batch, resources)
+
+    return replace(method, score=score, trace=trace, steps=(*method.steps, "code"))

@@ -2,9 +2,10 @@
 
 import pytest
 
-from cpsr import Linker
+from cpsr import Document, Linker
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources.finding import find_sources
+from cpsr.evaluation.explanation import explain
 from cpsr.methods import METHODS
 from tests.helpers.making import document
 
@@ -19,6 +20,8 @@ QV,QUORVANE MINING CORP,,,,company,
 KP,Kenya Police,,,,organisation,
 GART,Gartner,IT,,Research,company,
 ALLS,Allstate,,ALL,Insurer,company,
+BRK,Berkshire Hathaway,BRK,BRK.B,,company,
+ATT,AT&T,,,,,
 NOW,ServiceNow,,NOW,Software,company,
 XM5,WH-1000XM5,,SKU-4471,Sony headphones,product,
 SURF,Surface,,,A tablet computer,product,
@@ -76,6 +79,7 @@ def test_mentions_that_are_sent(spotter, text, wanted):
         ("Gartner says IT spending is up.", ["GART"]),
         ("Gartner (IT) rose.", ["GART", "GART"]),
         ("MSFT rose.", []),
+        ("Surface sales are up. We like the Surface, said AT&T.", ["SURF", "SURF", "ATT"]),
         ("Microsoft did well, and MSFT rose.", ["MSFT", "MSFT"]),
         ("Send two of SKU-4471, not sku-4471.", ["XM5"]),
     ],
@@ -90,3 +94,10 @@ def test_every_method_links_names_and_codes(spotter, method):
     linker.warm_up()
     result = linker.link(document("[Northwind Traders] and [NOW]"))
     assert (ids(result), result.annotations[1].via) == (["NWT", "NOW"], "code")
+
+
+def test_a_code_replaces_the_spot_inside_it_and_can_be_explained(spotter):
+    explained = explain(spotter, Document(text="Paris bought $BRK.B from Microsoft."))
+    found = [(each.text, each.via) for each in explained.result.annotations]
+    assert ("BRK.B", "code") in found
+    assert "BRK" not in dict(found)
