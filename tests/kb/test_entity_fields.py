@@ -21,6 +21,7 @@ def extend(module, name, **options):
 extend(documents, "Entity")
 extend(source, "Page")
 extend(messages, "EntityUpdate", tag="entity")
+messages.Update = messages.EntityUpdate
 messages._decode = msgspec.json.Decoder(messages.EntityUpdate).decode
 
 from pathlib import Path

@@ -83,7 +83,7 @@ def test_the_registry_names_real_functions_and_every_array_of_the_kernels():
 @pytest.mark.parametrize("name", TABLES)
 def test_any_table_of_a_newer_version_is_refused(kb, name):
     with edited_manifest(kb) as manifest:
-        manifest["tables"][name]["version"] = 99
+        manifest["tables"].setdefault(name, {"rows": 0})["version"] = 99
     with pytest.raises(KBError, match=f"newer release .`{name}` has version 99.*upgrade cpsr"):
         KnowledgeBase(kb)
 
