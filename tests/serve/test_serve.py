@@ -17,8 +17,10 @@ from cpsr.serve.api import MAX_NIF_BYTES
 from cpsr.serve.bodies import ServerRefusal
 from cpsr.serve.playground import MAX_CHARACTERS
 from cpsr.serve.scheduler import MAX_LARGE_JOBS, Scheduler
+from tests.helpers.archives import OPTIONS, expected_results, records
 from tests.helpers.making import book, cpsr, demo_gold, document, encode, names
 from tests.helpers.nif import NAMES, TEXT, links, turtle, uris
+from tests.helpers.results import without_blanks
 from tests.helpers.serving import Server
 
 ROCK = document("[Page|PER] played [Kashmir] at [Knebworth].", id="a1", meta={"feed": 7})
@@ -168,3 +170,12 @@ def test_the_page_in_a_browser(server):
         submit("nothing to see")
         assert "0 of 0 names" in page.locator("form").inner_text()
         assert set(requested) == {f"{server.url}/"}
+
+
+@pytest.mark.slow
+def test_the_field_options_read_a_users_record(demo_kb, linker):
+    (record,) = records(1)
+    with Server(demo_kb, *OPTIONS) as server:
+        linked, refused = server.link(encode(record)), server.link(encode({"body": "Page"}))
+    assert [without_blanks(linked.json())] == expected_results(linker, [record])
+    assert (refused.status_code, refused.json()["error"][-19:]) == (422, "its fields are body")
