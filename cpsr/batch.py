@@ -65,6 +65,8 @@ class BatchText(NamedTuple):
     mention_starts: Array  # within the document, or NOWHERE
     mention_lengths: Array  # as a running total, from 0
     mention_stems: Ragged
+    characters: Array  # the code points of all the texts
+    mention_characters: Array  # and those of the mentions, which `mention_lengths` bounds
 
 
 class Batch:
@@ -106,6 +108,8 @@ class Batch:
             np.fromiter(starts, np.int64, len(self.mentions)),
             self._characters.bounds,
             split_words(self.names.folded, self._folding).stems,
+            texts.values,
+            self._characters.values,
         )
 
 
@@ -118,6 +122,11 @@ GROUP = np.dtype(
         ("spelling", "u4"),  # of the first mention; see cpsr.text.names
         ("label", "u1"),
         ("case", "u1"),
+        # The rest is 0 until the default method's candidate generation fills it in.
+        ("reading", "u1"),  # the route of the reading that stands in for an unknown name
+        ("longer_names", "u1"),  # bits that describe the names that it may be short for
+        ("title_length", "u2"),  # how many folded characters stand before the bare name
+        ("legal_form_length", "u2"),  # and after it
     ],
     align=True,
 )
@@ -131,10 +140,13 @@ class Groups(NamedTuple):
     of_mention: Array  # each mention's group
 
 
-# Routes: the ways in which candidate generation leads from a name to an entity.
+# Routes: the ways in which candidate generation leads from a name to an entity. Those of a name's
+# other readings follow, in `cpsr.text.routes`.
 OWN_NAME, CORE_NAME, BASE_FORM, LONGER_NAME, SIMILAR_TITLE, ONE_TYPO = range(6)
 # The ways in which a name can be short for a longer one.
 START, END, INITIAL_AND_SURNAME, INITIALS = range(4)
+# The bits of a group's `longer_names`: that it has one, and what one of them is.
+HAS_LONGER, LONGER_IS_UNKNOWN, LONGER_IS_PERSON, LONGER_IS_ORGANISATION = 1, 2, 4, 8
 
 # An entity that a group may mean. Candidates come as a Ragged, a list a group.
 CANDIDATE = np.dtype(
@@ -149,6 +161,8 @@ CANDIDATE = np.dtype(
         ("short_forms", "u2"),  # a bit for each way in which the name is short for it
         ("longer_share", "f4"),  # its best prior under a longer name in the document
         ("cosine", "f4"),  # with the name, if it was found as a similar title
+        ("reading_share", "f4"),  # its best prior under another reading of the name
+        ("drop_chance", "f4"),  # how safely the KB's names drop the words that this reading drops
     ],
     align=True,
 )

@@ -26,6 +26,7 @@ from cpsr.options import LinkingOptions
 from cpsr.results import annotate, document_metrics, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
+from cpsr.scoring.spotter import SHIPPED_SPOTTER, Spotter, SpotterModel
 from cpsr.stats import LinkingStats
 from cpsr.text_fields import name_fields, prepare_joined
 from cpsr.updates.codes import with_spotted_codes
@@ -60,8 +61,12 @@ class Linker:
             self.method = with_own_entities(self.method, kb)
         for name in self.method.needs:
             require_array(kb, name, f"the method {options.method}")
+        self._find_names = None
         if options.spot:
             require_array(kb, "phrases", "spotting")
+            if self.method.spotting is Spotting.LEARNT:
+                spotter = SpotterModel.load(SHIPPED_SPOTTER)
+                self._find_names = Spotter(spotter, kb, concepts=options.concepts).find
 
         self._has_own_model = model is not None
         model = model or Model.load(Path(options.model or SHIPPED_MODEL))
@@ -180,6 +185,7 @@ class Linker:
         """Load every kernel that the method needs, or compile it, on a machine's first run."""
         entities = self.kb.most_linked(2)
         self.link({"mentions": [{"text": each.title, "pin": each.key} for each in entities * 2]})
+        self.link({"mentions": [{"text": "Warming &amp; Up Inc"}]})  # a name with other readings
         if self.options.spot:
             self.link({"text": entities[0].title if entities else "Warming"})
 
@@ -189,9 +195,8 @@ class Linker:
             return prepare_joined(document, self.prepare, self.options.spot)
         if not self.options.spot:
             return prepare(document, self.kb)
-        prepared = prepare_spotted(
-            document, self.kb, self.method.spotting, self.options.min_link_probability
-        )
+        least = self.options.min_link_probability
+        prepared = prepare_spotted(document, self.kb, self.method.spotting, least, self._find_names)
         if isinstance(self.kb, OverlaidKB) and self.kb.own.codes and document.mentions is UNLISTED:
             return with_spotted_codes(prepared, self.kb)
         return prepared

@@ -42,9 +42,10 @@ class LinkingOptions:
         None
     )
     spot: Annotated[bool, OptionHelp("Find the mentions of a document that lists none.")] = False
-    min_link_probability: Annotated[float, OptionHelp("Spot names that are links this often.")] = (
-        0.3
-    )
+    concepts: Annotated[bool, OptionHelp("With --spot, find concepts as well as names.")] = False
+    min_link_probability: Annotated[
+        float, OptionHelp("Spot phrases that are links this often.")
+    ] = 0.3
     overlay: Annotated[
         Sequence[Path],
         OptionHelp("Lay this table of entities, or file of updates, over the KB.", "none"),

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import xxhash
 
 from cpsr.builder.optional_tables import OPTIONAL_STAGES
@@ -12,18 +13,22 @@ from cpsr.builder.pipeline import build_kb
 from cpsr.builder.source import Link, Page
 from cpsr.builder.sources.finding import find_sources, read_pages
 from cpsr.builder.sources.pages import in_memory
+from cpsr.documents import Document
 from cpsr.formats.gold import read_gold
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.training.augmentation import with_names_as_text
 
 CACHE = Path(__file__).parents[1] / ".cache"
+UNUSED_STAGES = tuple(stage for stage in OPTIONAL_STAGES if stage != "affixes")
 SETS = ("aida", "wiki", "news")
+# The last three have no part for training.
+DEV_SETS = (*SETS, "reuters", "rss", "reddit")
 
 
 def data_folder():
     """The folder that `CPSR_DATA` names. Exits if it is not set."""
     if not os.environ.get("CPSR_DATA"):
-        sys.exit("set CPSR_DATA to the folder that holds enwiki-sample and gold")
+        sys.exit("set CPSR_DATA to the folder that holds enwiki-sample, enwiki-wide and gold")
     return Path(os.environ["CPSR_DATA"]).resolve()
 
 
@@ -34,7 +39,16 @@ def sample_kb(one_in=1):
         for page in read_pages(find_sources([data_folder() / "enwiki-sample"]), CACHE)
         if page.redirect or xxhash.xxh32_intdigest(page.title.encode()) % one_in == 0
     )
-    return _kb(f"1-in-{one_in}", pages, () if one_in == 1 else OPTIONAL_STAGES)
+    return _kb(f"1-in-{one_in}", pages, () if one_in == 1 else UNUSED_STAGES)
+
+
+def wide_kb():
+    """The KB of the whole sample and of 3.9 M more titles, whose names crowd as Wikipedia's do."""
+    path = CACHE / "kb-wide"
+    if not path.exists():
+        sources = find_sources([data_folder() / "enwiki-sample", data_folder() / "enwiki-wide"])
+        build_kb(sources, path, progress=True)
+    return KnowledgeBase(path)
 
 
 def gold_kb(name, documents):
@@ -47,7 +61,7 @@ def gold_kb(name, documents):
     return _kb(name, pages)
 
 
-def _kb(name, pages, without=OPTIONAL_STAGES):
+def _kb(name, pages, without=UNUSED_STAGES):
     path = CACHE / f"kb-{name}"
     if not path.exists():
         build_kb([in_memory(pages)], path, without=without, progress=True)
@@ -63,8 +77,18 @@ def labelled_gold(split, name):
     """A gold set with NER labels: AIDA's own, and model-labelled ones for the others."""
     if name == "aida":
         return read_gold(gold_file(split, name))
+    return read_gold(_labelled_file(split, name))
+
+
+def ner_documents(split, name):
+    """The texts of a gold set, with the NER's own spans as their mentions."""
+    lines = _labelled_file(split, name).with_suffix(".ner.jsonl").read_bytes().splitlines()
+    return [msgspec.json.decode(line, type=Document) for line in lines]
+
+
+def _labelled_file(split, name):
     path = CACHE / "labelled" / split / f"{name}.jsonl"
     if not path.exists():
         script = Path(__file__).with_name("label_mentions.py")
         subprocess.run(["uv", "run", script, path.parent, gold_file(split, name)], check=True)
-    return read_gold(path)
+    return path

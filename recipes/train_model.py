@@ -1,20 +1,60 @@
 """Train the shipped model: `uv run python -m recipes.train_model`."""
 
+import numpy as np
+from msgspec.structs import replace
+
+from cpsr.formats.offsets import read_spans
+from cpsr.gold import gold_entities
+from cpsr.kb.records import TITLE
+from cpsr.kernels.ragged import code_points
 from cpsr.scoring.model import SHIPPED_MODEL
+from cpsr.text.names import normalise
 from cpsr.training.train import TrainingSet, train
-from recipes.materials import SETS, gold_kb, labelled_gold, sample_kb
+from recipes.materials import SETS, gold_kb, labelled_gold, sample_kb, wide_kb
 
 KB_SIZES = (1, 4, 16)
+# Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
+SET_WEIGHTS = {"aida": 1.7, "wiki": 0.8, "news": 1}
+SMALL_KB_WEIGHT = 0.7
+RIVAL_PRIOR = 0.15
 
 
-def training_sets(kb_sizes=KB_SIZES):
+def without_missing_redirects(document, kb):
+    """The document without links such as `[[USA]]`, whose target the KB should redirect.
+
+    Such a target is the name itself, while a better known entity has a good share of the name's
+    links. As gold, it would teach the model to prefer any exact title to the entity that is meant.
+    """
+    keys = normalise(code_points(read_spans(document).names), kb.arrays.folding).keys
+    (all_senses, bounds), in_links = kb.senses(keys), kb.arrays.profiles["in_links"]
+    kept = []
+    for i, gold in enumerate(gold_entities([document], kb)):
+        senses = all_senses[bounds[i] : bounds[i + 1]]
+        links = senses["links"].sum(axis=1)
+        is_title = np.any((senses["entity"] == gold) & (senses["sources"] & TITLE != 0))
+        rivals = senses["entity"][links > RIVAL_PRIOR * (links.sum() + 1)]
+        if not (is_title and np.any(in_links[rivals] > in_links[gold])):
+            kept.append(document.mentions[i])
+    return replace(document, mentions=kept)
+
+
+def training_sets(kb_sizes=KB_SIZES, *, with_wide_kb=True):
     """The training documents, paired with each of the KBs that the shipped model is fitted on."""
-    documents = [document for name in SETS for document in labelled_gold("train", name)]
-    partial = [TrainingSet(sample_kb(one_in), documents) for one_in in kb_sizes]
+    wide, sets = wide_kb(), {name: labelled_gold("train", name) for name in SETS}
+    sets["wiki"] = [without_missing_redirects(document, wide) for document in sets["wiki"]]
+    kbs = [(wide, 1)] * with_wide_kb + [(sample_kb(size), SMALL_KB_WEIGHT) for size in kb_sizes]
+    whole = [
+        TrainingSet(kb, sets[name], weight * SET_WEIGHTS[name])
+        for kb, weight in kbs
+        for name in SETS
+    ]
     # The sample knows little of most documents' topics, so its graph is seldom decisive. A KB made
     # of half the documents knows those of the other half, as a complete KB would.
+    documents = [document for name in SETS for document in labelled_gold("train", name)]
     halves = documents[0::2], documents[1::2]
-    return partial + [TrainingSet(gold_kb(f"half-{i}", halves[1 - i]), halves[i]) for i in (0, 1)]
+    return whole + [
+        TrainingSet(gold_kb(f"half-{i}", halves[1 - i]), halves[i], SMALL_KB_WEIGHT) for i in (0, 1)
+    ]
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from cpsr.kb import records
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import code_points
+from cpsr.text.lexicon import AFFIX, keys_without_legal_forms, make_lexicon
 from cpsr.text.names import ACRONYM, CASE_COUNT, folding_table, normalise
 
 # Parts of titles ("Tendulkar", "Chicago" for a club) are guesses: few are kept, of linked entities.
@@ -101,6 +102,10 @@ def _add_title_forms(
     no_case = np.full(len(entities), CASE_COUNT, np.uint8)
     for keys, source in zip(part_keys(names.folded), PART_SOURCES, strict=True):
         _add(corpus, keys * (entities < linked_entities), entities, no_case, source)
+    # A company goes by its name without the legal form, even if no page links to it.
+    lexicon = make_lexicon(folding, np.empty(0, AFFIX))
+    keys = keys_without_legal_forms(names.folded, lexicon.words)
+    _add(corpus, keys, entities, no_case, records.TITLE_START)
 
 
 def _add(corpus: Corpus, keys: Array, entities: Array, cases: Array, source: int) -> None:

@@ -13,10 +13,11 @@ from cpsr.formats.gold import GoldMention
 
 def write_training_pages(corpus: Corpus, writer: Writer) -> None:
     """Write the pages that `resolve.sql` has set aside, as gold documents."""
-    writer.table("training_pages", _records(corpus))
+    writer.table("training_pages", training_records(corpus))
 
 
-def _records(corpus: Corpus) -> Iterator[tuple[bytes, bytes]]:
+def training_records(corpus: Corpus) -> Iterator[tuple[bytes, bytes]]:
+    """The table's keys and values, in order."""
     rows = corpus.sql.execute("""
         SELECT page, whole
         FROM staged_pages JOIN (FROM placed_pages SEMI JOIN training_pages USING (page))

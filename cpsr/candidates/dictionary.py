@@ -6,6 +6,7 @@ from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
 from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.blocks import apply_blocks, remove_blocked
 from cpsr.candidates.groups import needs_candidates
+from cpsr.candidates.readings import add_readings
 from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, WHOLE_NAMES
@@ -16,21 +17,40 @@ from cpsr.kernels.ragged import Ragged, bounds_from_sizes
 from cpsr.text.names import ACRONYM, Names
 
 
-def look_up(
+def look_up(batch: Batch, groups: Groups, kb: KnowledgeBase) -> DictionaryLookup:
+    """Read the senses of each group's name and its core name, less those that updates block."""
+    lookup, keys = _read_senses(batch, groups, kb, base_forms=False)
+    return apply_blocks(lookup, keys, groups, batch.names, kb.blocks) if len(kb.blocks) else lookup
+
+
+def look_up_readings(
+    batch: Batch, groups: Groups, kb: KnowledgeBase
+) -> tuple[DictionaryLookup, Ragged]:
+    """As `look_up`, with base forms too, and with the other readings [group][reading] of names.
+
+    The rows of `groups` gain what the analysis of their names has shown.
+    """
+    lookup, keys = _read_senses(batch, groups, kb, base_forms=True)
+    lookup, keys, readings = add_readings(batch, groups, lookup, keys, kb)
+    if len(kb.blocks):
+        lookup = apply_blocks(lookup, keys, groups, batch.names, kb.blocks)
+    prefer_core_names(groups.rows, batch.names, lookup)
+    return lookup, readings
+
+
+def _read_senses(
     batch: Batch, groups: Groups, kb: KnowledgeBase, *, base_forms: bool
-) -> DictionaryLookup:
-    """Read the senses of each group's name and its variants, less those that updates block."""
+) -> tuple[DictionaryLookup, Array]:
     keys, lists = _distinct_keys(groups.rows, batch.names, base_forms)
     none = Ragged(np.empty(0, np.int32), np.zeros(len(lists) + 1, np.int64))
-    lookup = DictionaryLookup(kb.senses(keys), lists, none)
-    return apply_blocks(lookup, keys, groups, batch.names, kb.blocks) if len(kb.blocks) else lookup
+    return DictionaryLookup(kb.senses(keys), lists, none), keys
 
 
 def without_blocked(candidates: Ragged, batch: Batch, groups: Groups, kb: KnowledgeBase) -> Ragged:
     """Remove blocked entities from candidates that did not come straight from `look_up`."""
     if not len(kb.blocks):
         return candidates
-    return remove_blocked(candidates, look_up(batch, groups, kb, base_forms=False).blocked)
+    return remove_blocked(candidates, look_up(batch, groups, kb).blocked)
 
 
 @kernel
@@ -73,7 +93,8 @@ def prefer_core_names(groups: Array, names: Names, lookup: DictionaryLookup) -> 
     for g, group in enumerate(groups):
         whole, core = senses_of(lookup, g, OWN_NAME), senses_of(lookup, g, CORE_NAME)
         is_swapped = len(core) > 0 and not (len(whole) > 0 and whole[0].sources & WHOLE_NAMES)
-        group.spelling = names.spellings[group.first_mention, int(is_swapped)]
+        if not (is_swapped and group.reading):  # a reading has set its own
+            group.spelling = names.spellings[group.first_mention, int(is_swapped)]
         if is_swapped:
             lists = lookup.lists[g]
             lists[OWN_NAME], lists[CORE_NAME] = lists[CORE_NAME], lists[OWN_NAME]
@@ -87,7 +108,7 @@ def plain_candidates(
     A pinned group has only its pin. With `sources`, only the senses that have one of those bits
     count.
     """
-    lookup = look_up(batch, groups, kb, base_forms=False)
+    lookup = look_up(batch, groups, kb)
     if sources:
         senses, bounds = lookup.senses
         kept = senses["sources"] & sources != 0

@@ -13,16 +13,17 @@ from cpsr.batch import (
     Batch,
     Groups,
 )
+from cpsr.candidates.acronyms import follow_definitions
 from cpsr.candidates.blocks import drop_blocked, undo_blocked_coreference
-from cpsr.candidates.dictionary import look_up, prefer_core_names
-from cpsr.candidates.groups import needs_candidates
+from cpsr.candidates.dictionary import look_up_readings
+from cpsr.candidates.groups import bare_name, needs_candidates
 from cpsr.candidates.longer_names import (
     LongerNames,
     find_antecedents,
     find_longer_names,
     merge_into_antecedents,
 )
-from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_of
+from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_in, senses_of
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
     TitleQuery,
@@ -40,32 +41,35 @@ from cpsr.text.names import ACRONYM
 _PLACES_FOR_ONE_PART = 6
 _FROM_A_VARIANT = 4
 _FROM_A_LONGER_NAME = 3
+_FROM_A_READING = 2
+_CLOSE_COSINE, _SHARE_OF_A_GUESS = 0.7, 0.5
 _LINKS_OF_AN_ACRONYM, _LINKS_OF_A_WORD = 5, 3
 _MOST_FROM_OTHER_ROUTES = 2 * _FROM_A_VARIANT + 4 * _FROM_A_LONGER_NAME + MOST_SIMILAR
 
 
-def expanded_candidates(
-    batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int
-) -> tuple[Ragged, Array]:
-    """Each group's candidates, and whether the document has a longer form of its name.
+def expanded_candidates(batch: Batch, groups: Groups, kb: KnowledgeBase, limit: int) -> Ragged:
+    """Each group's candidates. `limit` bounds what each route adds.
 
-    `limit` bounds what each route adds. `groups` is changed in place: the mentions of a person's
-    short name move to the group of the full name.
+    `groups` is changed in place: its rows gain what is known of their names, and the mentions of a
+    person's short name or of a defined acronym move to the group of the full name.
     """
-    lookup = look_up(batch, groups, kb, base_forms=True)
-    prefer_core_names(groups.rows, batch.names, lookup)
+    lookup, readings = look_up_readings(batch, groups, kb)
     longer = find_longer_names(groups, batch.names)
-    has_longer_name = longer.groups[:, 0] >= 0
 
     def collect() -> Ragged:
         folded, added = batch.names.folded, kb.added_titles
-        return _collect_candidates(groups.rows, folded, lookup, longer, kb.arrays, added, limit)
+        return _collect_candidates(
+            groups.rows, folded, lookup, readings, longer, kb.arrays, added, limit
+        )
 
-    antecedents = find_antecedents(groups, longer, lookup, kb.arrays.profiles)
-    if len(lookup.blocked.values) and has_longer_name[owners(lookup.blocked.bounds)].any():
-        undo_blocked_coreference(antecedents, lookup.blocked, collect())
+    antecedents = find_antecedents(groups, batch.names, longer, lookup, kb.arrays.profiles)
+    follow_definitions(groups, batch.mention_bounds, batch.names.folded, batch.text, antecedents)
+    if len(lookup.blocked.values):
+        is_short = antecedents != np.arange(len(antecedents))
+        if is_short[owners(lookup.blocked.bounds)].any():
+            undo_blocked_coreference(antecedents, lookup.blocked, collect())
     merge_into_antecedents(groups, antecedents)
-    return collect(), has_longer_name
+    return collect()
 
 
 @inline_kernel
@@ -92,6 +96,7 @@ def _reset(candidate: np.record, entity: int) -> None:
     candidate.routes = candidate.sources = candidate.variant_sources = candidate.short_forms = 0
     candidate.links = candidate.case_links = candidate.variant_links = 0
     candidate.longer_share = candidate.cosine = 0
+    candidate.reading_share = candidate.drop_chance = 0
 
 
 @inline_kernel
@@ -156,6 +161,33 @@ def _add_variant(
 
 
 @inline_kernel
+def _smoothed_links(senses: Array) -> float:
+    """The links of a name's `senses` [sense], with half a link more for each that it names."""
+    total = 0.0
+    for sense in senses:
+        total += links_of(sense) + 0.5 * is_whole_name(sense)
+    return total
+
+
+@inline_kernel
+def _add_reading(
+    candidates: Array, first: int, end: int, senses: Array, reading: np.record, profiles: Array
+) -> int:
+    """Merge the best `senses` [sense] of a READING into `candidates[first:end]`.
+
+    Returns the new end. Each keeps the highest prior that it has under any reading.
+    """
+    total = _smoothed_links(senses)
+    for sense in senses[:_FROM_A_READING]:
+        if is_whole_name(sense) and not profiles[sense.entity].is_hidden:
+            at, end = _find_or_add(candidates, first, end, sense.entity, reading.route)
+            share = (links_of(sense) + 0.5) / total
+            candidates[at].reading_share = max(candidates[at].reading_share, share)
+            candidates[at].drop_chance = max(candidates[at].drop_chance, reading.drop_chance)
+    return end
+
+
+@inline_kernel
 def _add_longer(
     candidates: Array, first: int, end: int, senses: Array, form: int, profiles: Array
 ) -> int:
@@ -163,14 +195,26 @@ def _add_longer(
 
     Returns the new end. Each keeps the highest prior that it has under any longer name.
     """
-    total = 0.0
-    for sense in senses:
-        total += links_of(sense) + 0.5 * is_whole_name(sense)
+    total = _smoothed_links(senses)
     for sense in senses[:_FROM_A_LONGER_NAME]:
         if is_whole_name(sense) and not profiles[sense.entity].is_hidden:
             at, end = _find_or_add(candidates, first, end, sense.entity, LONGER_NAME)
             share = (links_of(sense) + 0.5) / total
             candidates[at].longer_share = max(candidates[at].longer_share, share)
+            candidates[at].short_forms |= 1 << form
+    return end
+
+
+@inline_kernel
+def _add_guesses(candidates: Array, first: int, end: int, guesses: Array, form: int) -> int:
+    """Merge the close `guesses` [candidate] at an unknown longer name into `candidates[first:end]`.
+
+    Returns the new end. So `Dominion` finds what `Dominion Textiles` has found by its base form.
+    """
+    for guess in guesses[:_FROM_A_LONGER_NAME]:
+        if guess.cosine >= _CLOSE_COSINE or guess.routes & 1 << BASE_FORM:
+            at, end = _find_or_add(candidates, first, end, guess.entity, LONGER_NAME)
+            candidates[at].longer_share = max(candidates[at].longer_share, _SHARE_OF_A_GUESS)
             candidates[at].short_forms |= 1 << form
     return end
 
@@ -206,6 +250,7 @@ def _collect_candidates(
     groups: Array,
     names: Ragged,
     lookup: DictionaryLookup,
+    readings: Ragged,
     longer: LongerNames,
     kb: Arrays,
     added_titles: Array,
@@ -216,7 +261,7 @@ def _collect_candidates(
     `names` [mention][character] are the folded names. An entity is in a group's list at most once.
     A pinned group has only its pin, and no other list holds a hidden or blocked entity.
     """
-    capacity = 0
+    capacity = _FROM_A_READING * len(readings.values)
     for g in range(len(groups)):
         capacity += min(len(senses_of(lookup, g, OWN_NAME)), 2 * limit) + _MOST_FROM_OTHER_ROUTES
     candidates = np.empty(capacity, CANDIDATE)
@@ -238,6 +283,9 @@ def _collect_candidates(
             for route in (CORE_NAME, BASE_FORM):
                 senses = senses_of(lookup, g, route)[: min(limit, _FROM_A_VARIANT)]
                 end = _add_variant(candidates, first, end, senses, route, profiles)
+            for reading in readings.values[readings.bounds[g] : readings.bounds[g + 1]]:
+                senses = senses_in(lookup, reading.senses)[:limit]
+                end = _add_reading(candidates, first, end, senses, reading, profiles)
             for i, full in enumerate(longer.groups[g]):
                 if full >= 0 and groups[full].pin != NO_ENTITY:
                     at, end = _find_or_add(candidates, first, end, groups[full].pin, LONGER_NAME)
@@ -246,9 +294,11 @@ def _collect_candidates(
                 elif full >= 0:
                     senses = named_senses(lookup, full)[:limit]
                     end = _add_longer(candidates, first, end, senses, longer.forms[g, i], profiles)
+                    if full < g and not len(senses):
+                        guesses = candidates[bounds[full] : bounds[full + 1]]
+                        end = _add_guesses(candidates, first, end, guesses, longer.forms[g, i])
             if not _is_known(candidates[first:end]):
-                mention = group.first_mention
-                name = names.values[names.bounds[mention] : names.bounds[mention + 1]]
+                name = bare_name(group, names)
                 end = _add_similar(candidates, first, end, name, limit, query, kb)
             end = first + drop_blocked(candidates[first:end], lookup.blocked, g)
         bounds[g + 1] = end

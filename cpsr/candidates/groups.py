@@ -4,8 +4,9 @@ import numpy as np
 
 from cpsr.batch import GROUP, Batch, Groups
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
 from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
+from cpsr.kernels.ragged import Ragged
 from cpsr.text.labels import NOT_A_NAME, UNKNOWN
 from cpsr.text.names import ACRONYM, CAPITALISED
 
@@ -30,6 +31,16 @@ def group_by_name_and_label(batch: Batch) -> Groups:
 def needs_candidates(group: np.record) -> bool:
     """Whether a GROUP row is to be looked up: it is a name, has mentions, and is not pinned."""
     return bool(group.pin == NO_ENTITY and group.label != NOT_A_NAME and group.mentions > 0)
+
+
+@view_kernel
+def bare_name(group: np.record, names: Ragged) -> Array:
+    """A view of a GROUP row's folded name [character], without the title or legal form found in it.
+
+    `names` [mention][character] are the folded names. The view has a space at either end.
+    """
+    start, end = names.bounds[group.first_mention], names.bounds[group.first_mention + 1]
+    return names.values[start + group.title_length : end - group.legal_form_length]
 
 
 @kernel

@@ -4,22 +4,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.batch import END, INITIAL_AND_SURNAME, INITIALS, START, Groups
-from cpsr.candidates.groups import needs_candidates
+from cpsr.batch import (
+    END,
+    HAS_LONGER,
+    INITIAL_AND_SURNAME,
+    INITIALS,
+    LONGER_IS_ORGANISATION,
+    LONGER_IS_PERSON,
+    LONGER_IS_UNKNOWN,
+    START,
+    Groups,
+)
+from cpsr.candidates.groups import bare_name, needs_candidates
 from cpsr.candidates.senses import DictionaryLookup, named_senses
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kb.senses import is_whole_name
+from cpsr.kb.senses import is_whole_name, links_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.hash_table import masked_slot, next_slot, table_size
-from cpsr.text.labels import NOT_A_NAME, PERSON, UNKNOWN
+from cpsr.text.labels import NOT_A_NAME, ORGANISATION, PERSON, PLACE, UNKNOWN
 from cpsr.text.names import ACRONYM, CAPITALISED, LOWER_CASE, SPACE, Names, extend_key, key_of
 
 _MOST_WORDS = 7
 _MOST_LONGER_NAMES = 4
-_SHORT_FORMS = 2 * (_MOST_WORDS - 1) + 3
+_SHORT_FORMS = 2 * (_MOST_WORDS - 1) + 4
 # Initials are often formed without `of`, `and` or `for`.
 _LONGEST_MINOR_WORD = 3
-_SURELY_A_PERSON = 180
+_SURE_TYPE = 180
+# A place with this many links under a name is a rival to a person of that surname.
+_LINKS_OF_A_RIVAL = 20
 
 
 class LongerNames(NamedTuple):
@@ -61,6 +73,15 @@ def _short_forms(name: Array, spaces: Array, keys: Array, forms: Array) -> int:
     return count + (2 if major_initials == all_initials else 3)
 
 
+@inline_kernel
+def _key_without_title(group: np.record, names: Names) -> np.uint64:
+    """The key of a GROUP row's core name, less its title: `Mr Blair` is as short as `Blair`."""
+    if not group.title_length:
+        return np.uint64(names.core_keys[group.first_mention])
+    name = bare_name(group, names.folded)
+    return key_of(name, 0, len(name))
+
+
 @kernel
 def find_longer_names(groups: Groups, names: Names) -> LongerNames:
     """For each group, the groups of its document whose names it may be short for.
@@ -75,7 +96,9 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
         np.zeros((len(rows), _MOST_LONGER_NAMES), np.uint8),
     )
     found = np.zeros(len(rows), np.uint8)
-    group_keys = names.core_keys[rows["first_mention"]]
+    group_keys = np.empty(len(rows), np.uint64)
+    for g, group in enumerate(rows):
+        group_keys[g] = _key_without_title(group, names)
     slots = np.empty(table_size(4 * len(rows)), np.int32)
     spaces = np.empty(_MOST_WORDS + 2, np.int64)
     keys, forms = np.empty(_SHORT_FORMS, np.uint64), np.empty(_SHORT_FORMS, np.uint8)
@@ -93,9 +116,12 @@ def find_longer_names(groups: Groups, names: Names) -> LongerNames:
         for g in range(first, end):
             if rows[g].label == NOT_A_NAME:
                 continue
-            mention = rows[g].first_mention
-            name = folded.values[folded.bounds[mention] : folded.bounds[mention + 1]]
-            for i in range(_short_forms(name, spaces, keys, forms)):
+            name = bare_name(rows[g], folded)
+            count = _short_forms(name, spaces, keys, forms)
+            if rows[g].legal_form_length:
+                keys[count], forms[count] = key_of(name, 0, len(name)), START
+                count += 1
+            for i in range(count):
                 slot = masked_slot(table, keys[i])
                 while table[slot] >= 0:
                     short, slot = table[slot], next_slot(table, slot)
@@ -125,19 +151,48 @@ def _person_evidence(groups: Groups, g: int, lookup: DictionaryLookup, profiles:
         return -1
     if entity == NO_ENTITY:
         return 0
-    return 1 if profiles[entity].types[PERSON] >= _SURELY_A_PERSON else -1
+    return 1 if profiles[entity].types[PERSON] >= _SURE_TYPE else -1
+
+
+@inline_kernel
+def _has_rival(group: np.record, senses: Array, profiles: Array) -> bool:
+    """Whether a GROUP row with no label has a well-known place first among its `senses` [sense]."""
+    if group.label != UNKNOWN or not len(senses) or links_of(senses[0]) < _LINKS_OF_A_RIVAL:
+        return False
+    return bool(profiles[senses[0].entity].types[PLACE] >= _SURE_TYPE)
+
+
+@inline_kernel
+def _describe_longer(groups: Groups, full: int, lookup: DictionaryLookup, profiles: Array) -> int:
+    """The bits of `longer_names` that group `full` gives to its short forms."""
+    group, senses = groups.rows[full], named_senses(lookup, full)
+    is_known = group.pin != NO_ENTITY or (len(senses) > 0 and is_whole_name(senses[0]))
+    is_organisation = group.label == ORGANISATION
+    if group.label == UNKNOWN and len(senses):
+        is_organisation = profiles[senses[0].entity].types[ORGANISATION] >= _SURE_TYPE
+    return int(
+        HAS_LONGER
+        | LONGER_IS_UNKNOWN * (not is_known)
+        | LONGER_IS_PERSON * (_person_evidence(groups, full, lookup, profiles) > 0)
+        | LONGER_IS_ORGANISATION * is_organisation
+    )
 
 
 @kernel
 def find_antecedents(
-    groups: Groups, longer: LongerNames, lookup: DictionaryLookup, profiles: Array
+    groups: Groups, names: Names, longer: LongerNames, lookup: DictionaryLookup, profiles: Array
 ) -> Array:
     """Person coreference: `Tom Moody` is the antecedent of `Moody`, if he is the only Moody.
 
     Returns each group's antecedent [group], which for most is the group itself. Chains are followed
-    to their end, so an antecedent is always its own antecedent.
+    to their end, so an antecedent is always its own antecedent. A surname that is also a well-known
+    place, such as `Jordan`, is left to the model, for which each row gains its `longer_names`.
     """
     rows = groups.rows
+    for g, group in enumerate(rows):
+        for full in longer.groups[g]:
+            if full >= 0:
+                group.longer_names |= _describe_longer(groups, full, lookup, profiles)
     antecedents = np.arange(len(rows))
     for form in (INITIAL_AND_SURNAME, END):
         for g in range(len(rows)):
@@ -145,6 +200,7 @@ def find_antecedents(
                 antecedents[g] != g
                 or rows[g].label not in (PERSON, UNKNOWN)
                 or longer.groups[g, 0] < 0
+                or _has_rival(rows[g], named_senses(lookup, g), profiles)
             ):
                 continue
             person = -1
@@ -158,13 +214,30 @@ def find_antecedents(
                     is_person = 1  # the form says enough, where the KB may have no sure type
                 is_cased = rows[g].label == PERSON or rows[full].case == rows[g].case == CAPITALISED
                 if is_person > 0 and is_cased:
-                    person = antecedents[full] if person in (-1, antecedents[full]) else -2
+                    other = antecedents[full]
+                    if person == -1:
+                        person = other
+                    elif person >= 0 and not _is_one_name(rows[person], rows[other], names):
+                        person = -2
             if person >= 0 and person != g:
                 antecedents[g] = person
-    for g in range(len(rows)):
+    follow_chains(antecedents)
+    return antecedents
+
+
+@inline_kernel
+def _is_one_name(one: np.record, other: np.record, names: Names) -> bool:
+    """Whether two GROUP rows have one pin, and names that differ at most in a title."""
+    is_same = _key_without_title(one, names) == _key_without_title(other, names)
+    return bool(is_same and one.pin == other.pin)
+
+
+@inline_kernel
+def follow_chains(antecedents: Array) -> None:
+    """Make each of `antecedents` [group] the end of its chain. There must be no cycle."""
+    for g in range(len(antecedents)):
         while antecedents[antecedents[g]] != antecedents[g]:
             antecedents[g] = antecedents[antecedents[g]]
-    return antecedents
 
 
 @kernel

@@ -21,10 +21,15 @@ class DictionaryLookup(NamedTuple):
 
 
 @view_kernel
+def senses_in(lookup: DictionaryLookup, number: int) -> Array:
+    """A view of the SENSE rows [sense] of one of the lookup's lists."""
+    return lookup.senses.values[lookup.senses.bounds[number] : lookup.senses.bounds[number + 1]]
+
+
+@view_kernel
 def senses_of(lookup: DictionaryLookup, group: int, route: int) -> Array:
     """A view of the SENSE rows [sense] that one route finds for a group, most linked first."""
-    number = lookup.lists[group, route]
-    return lookup.senses.values[lookup.senses.bounds[number] : lookup.senses.bounds[number + 1]]
+    return senses_in(lookup, lookup.lists[group, route])
 
 
 @view_kernel

@@ -1,5 +1,6 @@
-"""Finding a text's mentions: the KB's phrases that are links often enough."""
+"""Finding a text's mentions: a spotter's names, or the KB's phrases that are links often enough."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from math import ceil
 
@@ -18,8 +19,9 @@ from cpsr.kernels.ragged import code_points
 
 
 class Spotting(Enum):
-    """Which of the KB's phrases in a text a method takes as mentions, where they overlap or not."""
+    """What a method takes as a text's mentions: names, or some of the KB's phrases in it."""
 
+    LEARNT = auto()  # the names that `cpsr.scoring.spotter` finds
     LONGEST = auto()
     EVERY_MATCH = auto()  # also those inside and across others
     NAMES_ONLY = auto()  # the longest, unless it is in lower case
@@ -27,19 +29,27 @@ class Spotting(Enum):
 
 
 def prepare_spotted(
-    document: Document, kb: KnowledgeBase, wanted: Spotting, min_link_probability: float
+    document: Document,
+    kb: KnowledgeBase,
+    wanted: Spotting,
+    min_link_probability: float,
+    find_names: Callable[[Array, int], Array] | None = None,
 ) -> PreparedDocument:
     """Find the mentions of a document that has a text and no list of them, and `prepare` it.
 
     Under CONCEPTS_TOO, spots are also added after the mentions of a document that has a list.
+    Under LEARNT, `find_names` is a spotter's `find`.
     """
     text, is_listed = document.text, document.mentions is not UNLISTED
     if text is None or (is_listed and wanted is not Spotting.CONCEPTS_TOO):
         return prepare(document, kb)
     characters, least = code_points([text]).values, ceil(min_link_probability * CERTAIN)
-    table = require_array(kb, "phrases")
-    matches = find_phrases(characters, kb.arrays.folding, table, least, kb.added_phrases)
-    spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
+    if find_names:
+        spans = find_names(characters, least)
+    else:
+        table = require_array(kb, "phrases")
+        matches = find_phrases(characters, kb.arrays.folding, table, least, kb.added_phrases)
+        spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
     if wanted is not Spotting.EVERY_MATCH:
         sent = _sent_spans(prepare(document, kb)) if is_listed else spans[:0]
         spans = spans[_keep_longest(np.concatenate([sent, spans]), len(text))[len(sent) :]]

@@ -93,7 +93,7 @@ class _Outcomes(NamedTuple):
 
 def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
     """Link the gold documents' mentions and score the answers; also the spots, if it spots."""
-    end_to_end = _end_to_end(linker, documents) if linker.options.spot else None
+    from_text = end_to_end(linker, documents) if linker.options.spot else None
     (gold, best, answer, confidence, is_candidate, outcome), exact, iterations = _link(
         linker, documents
     )
@@ -143,7 +143,7 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
             wrong_candidate=int(np.sum(is_candidate & (best != gold))),
             abstained=int(np.sum((best == gold) & ~is_given)),
         ),
-        end_to_end=end_to_end,
+        end_to_end=from_text,
     )
 
 
@@ -168,7 +168,10 @@ def _link(linker: Linker, documents: Sequence[GoldDocument]) -> tuple[_Outcomes,
     return outcomes, np.concatenate(exact), np.concatenate(iterations)
 
 
-def _end_to_end(linker: Linker, documents: Sequence[GoldDocument]) -> EndToEnd:
+def end_to_end(
+    linker: Linker, documents: Sequence[GoldDocument], from_ner: Sequence[Document] = ()
+) -> EndToEnd:
+    """Score what the linker finds in the gold's texts, or makes of a NER's documents of them."""
     mentions = [(n, each) for n, document in enumerate(documents) for each in document.mentions]
     if any(d.text is None for d in documents) or any(m.start is None for _, m in mentions):
         raise CpsrError("spotting can be scored only on gold that has texts and offsets")
@@ -181,7 +184,7 @@ def _end_to_end(linker: Linker, documents: Sequence[GoldDocument]) -> EndToEnd:
         if entity != GOLD_NIL
     }
     texts = (Document(text=each.text, id=each.id, offsets=each.offsets) for each in documents)
-    found = [(n, a) for n, result in enumerate(linker.link_many(texts)) for a in result.annotations]
+    found = [(n, a) for n, result in enumerate(linker.link_many(from_ner or texts)) for a in result.annotations]
     spots = {(n, each.start, each.end) for n, each in found}
     links = {(n, each.start, each.end, each.entity) for n, each in found if each.entity}
     return EndToEnd(

@@ -7,7 +7,8 @@ from msgspec import UNSET, Raw, Struct, ValidationError, field
 from msgspec.structs import replace
 
 from cpsr.documents import UNLISTED, Document, Mention, Offset
-from cpsr.formats.units import with_inferred_unit, with_mention_texts
+from cpsr.formats.units import with_flair_unit, with_inferred_unit, with_mention_texts
+from cpsr.formats.word_pieces import with_whole_words
 
 
 class _AnyMention(Mention):
@@ -147,6 +148,9 @@ def _from_hugging_face(found: list[_HuggingFace], text: str | None) -> list[_Hug
                     last.end, last.index = each.end, each.index
                     continue
             each.label = kind
+        elif text and spans and spans[-1].end == each.start and (each.word or "").startswith("##"):
+            spans[-1].end = each.end
+            continue
         each.label = each.label or each.entity_group
         # `word` is rebuilt from tokens, so it is often not what the text says.
         if text is None or each.start is None:
@@ -180,9 +184,13 @@ class _Shape(Struct):
 
 _PLAIN = _Shape(list[Mention])  # our own, and GLiNER's
 _SPACY = _Shape(list[Mention], with_unit=with_mention_texts)
-_HUGGING_FACE = _Shape(list[_HuggingFace], _from_hugging_face, with_mention_texts)
+_HUGGING_FACE = _Shape(
+    list[_HuggingFace],
+    _from_hugging_face,
+    lambda document: with_mention_texts(with_whole_words(document)),
+)
 _SHAPE_BY_FIELD = {
-    "start_pos": _Shape(list[_Flair], _from_flair),
+    "start_pos": _Shape(list[_Flair], _from_flair, with_flair_unit),
     "start_char": _Shape(list[_Stanza]),
     "BeginOffset": _Shape(list[_Amazon]),
     "offset": _Shape(list[_Azure]),

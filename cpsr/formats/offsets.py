@@ -36,7 +36,7 @@ class Spans(NamedTuple):
 
 
 class GraphemeDocument(Document, kw_only=True):
-    """A document whose offsets count graphemes, with the code point that each stands for."""
+    """A document whose offsets skip code points, as graphemes do, with the place of each."""
 
     code_point_at: dict[int, int]
 

@@ -1,5 +1,7 @@
 """Work out the unit of a NER's offsets, where the sender did not name it."""
 
+import re
+from bisect import bisect_left, bisect_right
 from typing import get_args
 
 from msgspec.structs import asdict, replace
@@ -8,6 +10,8 @@ from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH, Document, OffsetUnit
 from cpsr.formats.offsets import GraphemeDocument, fits
 
 _CODECS = {"codepoints": ("utf-32-le", 4), "utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
+# Flair takes these out of a text before it counts.
+_NOT_IN_FLAIR = re.compile("[\u200b\u200c\ufe0f\ufeff]")
 
 
 def with_mention_texts(document: Document) -> Document:
@@ -52,6 +56,26 @@ def with_inferred_unit(document: Document) -> Document:
         if not unended and (places := _grapheme_places(document, text)):
             return GraphemeDocument(**asdict(document), code_point_at=places)
     return counted_in(document.offsets) if unended else document
+
+
+def with_flair_unit(document: Document) -> Document:
+    """As `with_inferred_unit`, for offsets that may skip zero-width characters, as Flair's do."""
+    text, mentions = document.text or "", document.mentions
+    if len(mentions) > MAX_MENTIONS or not _NOT_IN_FLAIR.search(text):
+        return with_inferred_unit(document)
+    counted = _NOT_IN_FLAIR.sub("", text)
+    spans = [(each.start or 0, each.end or 0) for each in mentions]
+    for each, (start, end) in zip(mentions, spans, strict=True):
+        is_span = 0 <= start < end <= min(len(counted), start + MAX_NAME_LENGTH)
+        if not is_span or counted[start:end].split() != (each.text or "").split():
+            return with_inferred_unit(document)
+    # How many counted characters stand before each skipped one.
+    skipped = [found.start() - n for n, found in enumerate(_NOT_IN_FLAIR.finditer(text))]
+    places = {end: end + bisect_left(skipped, end) for _, end in spans}
+    places |= {start: start + bisect_right(skipped, start) for start, _ in spans}
+    for each, (start, end) in zip(mentions, spans, strict=True):
+        each.text = text[places[start] : places[end]]
+    return GraphemeDocument(**asdict(document), code_point_at=places)
 
 
 def _grapheme_places(document: Document, text: str) -> dict[int, int] | None:

@@ -20,7 +20,7 @@ from cpsr.kernels.ragged import Ragged
 from cpsr.text.names import FOLDED, IS_UPPER, LETTER, SPACE, scramble
 
 # The last two bits of a key: `red army`, `Red army`, `Red Army`, `RED ARMY`.
-_LOWER, _SENTENCE, _TITLE, _UPPER = range(4)
+LOWER, SENTENCE, TITLE, UPPER = range(4)
 CASES = 4
 CERTAIN = 255
 # An open-addressing table by key, with the link probability in each case, out of CERTAIN.
@@ -28,17 +28,17 @@ PHRASE = np.dtype([("check", "<u4"), ("chances", "u1", (CASES,))])
 MATCH = np.dtype([("start", "i4"), ("end", "i4"), ("slot", "u4"), ("case", "u4")])
 
 # Kinds of character. The first six are also the gap before a token; no phrase crosses a wall.
-_JOINED, _APOSTROPHE, _BLANK, _PUNCTUATION, _STOP, _WALL, _MARK, _IDEOGRAPH, _OTHER = range(9)
+JOINED, APOSTROPHE, BLANK, PUNCTUATION, STOP, WALL, _MARK, _IDEOGRAPH, _OTHER = range(9)
 _KIND_ROWS, _LAST_IDEOGRAPH = 0x10000, 0x3FFFF
 # In a script without spaces each character is a token, and four count as a word.
 _WORD_WEIGHT = 4
-_MOST_WEIGHT = 6 * _WORD_WEIGHT
-_HAS_UPPER, _HAS_LOWER = 1, 2
+MOST_WEIGHT = 6 * _WORD_WEIGHT
+HAS_UPPER, HAS_LOWER = 1, 2
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _AHEAD = 4
 
 # A phrase's hash is a polynomial over its letters and gaps, so it can grow a token at a time.
-_TOKEN = np.dtype(
+TOKEN = np.dtype(
     [
         ("hash", "u8"),
         ("scale", "u8"),
@@ -65,10 +65,10 @@ def character_kinds() -> Array:
     kinds = np.full(_KIND_ROWS, _OTHER, np.uint8)
     for kind, pattern in {
         _IDEOGRAPH: f"[{UNSPACED}]+",
-        _BLANK: r"[\s\-‐‑–]",
-        _APOSTROPHE: "['’‘`´]",
-        _STOP: "[.!?;。！？؟।]",
-        _WALL: r"[\t()\[\]{}<>|（）]",
+        BLANK: r"[\s\-‐‑–]",
+        APOSTROPHE: "['’‘`´]",
+        STOP: "[.!?;。！？؟।]",
+        WALL: r"[\t()\[\]{}<>|（）]",
     }.items():
         for found in re.finditer(pattern, characters):
             kinds[found.start() : found.end()] = kind
@@ -94,54 +94,54 @@ def _add_letter(token: np.record, character: int, folding: Array) -> None:
             break
         _add_folded(token, folding[character, column])
     is_letter = folding[character, LETTER] >= ord("a")
-    token.cases |= _HAS_UPPER if folding[character, IS_UPPER] else _HAS_LOWER * is_letter
+    token.cases |= HAS_UPPER if folding[character, IS_UPPER] else HAS_LOWER * is_letter
 
 
 @inline_kernel
-def _tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
+def tokenise(text: Array, folding: Array, kinds: Array, tokens: Array) -> int:
     """Split `text` [code point] into `tokens`, and return their count.
 
     `tokens` must be as long as the text. A token is a word, or one character of a script without
     spaces, and records the strongest kind of gap before it.
     """
-    count, gap, line_ends = 0, _WALL, 0
+    count, gap, line_ends = 0, WALL, 0
     for at, character in enumerate(text):
         letter = folding[character, LETTER] if character < len(folding) else 1
         kind = kinds[character] if character < _KIND_ROWS else _OTHER
         kind = _IDEOGRAPH if len(folding) <= character <= _LAST_IDEOGRAPH else kind
         is_suffix = kind == _MARK or character == ord("#")
-        if kind <= _WALL or (letter == SPACE and not (is_suffix and gap == _JOINED)):
+        if kind <= WALL or (letter == SPACE and not (is_suffix and gap == JOINED)):
             line_ends += character == ord("\n")
-            gap = max(gap, _WALL if line_ends > 1 else kind if kind <= _WALL else _PUNCTUATION)
-        elif letter != 0 or (is_suffix and gap == _JOINED):
+            gap = max(gap, WALL if line_ends > 1 else kind if kind <= WALL else PUNCTUATION)
+        elif letter != 0 or (is_suffix and gap == JOINED):
             weight = 1 if kind == _IDEOGRAPH else _WORD_WEIGHT
-            if gap != _JOINED or (not is_suffix and min(weight, tokens[count - 1].weight) == 1):
+            if gap != JOINED or (not is_suffix and min(weight, tokens[count - 1].weight) == 1):
                 token = tokens[count]
                 token.hash, token.scale, token.cases = 0, 1, 0
                 token.start, token.gap, token.weight = at, gap, weight
-                count, gap, line_ends = count + 1, _JOINED, 0
+                count, gap, line_ends = count + 1, JOINED, 0
             _add_letter(tokens[count - 1], character, folding)
             tokens[count - 1].end = at + 1
     return count
 
 
 @inline_kernel
-def _write_keys(tokens: Array, first: int, keys: Array) -> int:
+def write_keys(tokens: Array, first: int, keys: Array) -> int:
     """Write the key of each phrase that starts at `tokens[first]`; return how many there are.
 
-    `keys` [_MOST_WEIGHT] gets them shortest first, so the phrase at `keys[i]` has i + 1 tokens.
+    `keys` [MOST_WEIGHT] gets them shortest first, so the phrase at `keys[i]` has i + 1 tokens.
     """
     total, weight, cases = np.uint64(0), 0, 0
     for length, token in enumerate(tokens[first:]):
         weight += token.weight
-        is_too_long = weight > _MOST_WEIGHT or token.end - tokens[first].start > MAX_NAME_LENGTH
-        if is_too_long or (length and token.gap == _WALL):
+        is_too_long = weight > MOST_WEIGHT or token.end - tokens[first].start > MAX_NAME_LENGTH
+        if is_too_long or (length and token.gap == WALL):
             return length
-        if length and token.gap != _JOINED:
+        if length and token.gap != JOINED:
             total = total * _BASE + np.uint64(token.gap)
         total, cases = total * token.scale + token.hash, cases | token.cases
-        case = _SENTENCE if token.cases == _HAS_LOWER else _TITLE
-        case = _LOWER if not cases & _HAS_UPPER else _UPPER if cases == _HAS_UPPER else case
+        case = SENTENCE if token.cases == HAS_LOWER else TITLE
+        case = LOWER if not cases & HAS_UPPER else UPPER if cases == HAS_UPPER else case
         keys[length] = scramble(total) & ~np.uint64(CASES - 1) | np.uint64(case)
     return max(len(tokens) - first, 0)
 
@@ -155,11 +155,11 @@ def phrase_keys(names: Ragged, folding: Array) -> Array:
 def _phrase_keys(names: Ragged, folding: Array, kinds: Array) -> Array:
     """The key [name] of each whole name; 0 if it is empty, too long or broken by a wall."""
     found = np.zeros(len(names.bounds) - 1, np.uint64)
-    tokens, keys = np.empty(MAX_NAME_LENGTH, _TOKEN), np.empty(_MOST_WEIGHT, np.uint64)
+    tokens, keys = np.empty(MAX_NAME_LENGTH, TOKEN), np.empty(MOST_WEIGHT, np.uint64)
     for i in range(len(found)):
         name = names.values[names.bounds[i] : names.bounds[i + 1]]
-        count = _tokenise(name, folding, kinds, tokens) if len(name) <= len(tokens) else 0
-        if count and _write_keys(tokens[:count], 0, keys) == count:
+        count = tokenise(name, folding, kinds, tokens) if len(name) <= len(tokens) else 0
+        if count and write_keys(tokens[:count], 0, keys) == count:
             found[i] = keys[count - 1]
     return found
 
@@ -192,9 +192,9 @@ def find_phrases(
 @kernel
 def _find_phrases(text: Array, folding: Array, kinds: Array, likely: _PhraseFilter) -> Array:
     """The MATCH rows of `find_phrases`. Their array doubles whenever it is full."""
-    tokens, keys = np.empty(len(text), _TOKEN), np.empty(_MOST_WEIGHT, np.uint64)
-    tokens = tokens[: _tokenise(text, folding, kinds, tokens)]
-    matches = np.empty(len(tokens) + _MOST_WEIGHT, MATCH)
+    tokens, keys = np.empty(len(text), TOKEN), np.empty(MOST_WEIGHT, np.uint64)
+    tokens = tokens[: tokenise(text, folding, kinds, tokens)]
+    matches = np.empty(len(tokens) + MOST_WEIGHT, MATCH)
     first, count = _match(tokens, 0, keys, likely, matches, 0)
     while first < len(tokens):
         matches = np.concatenate((matches, matches))
@@ -209,13 +209,13 @@ def _match(
     """Add to `matches[count:]` the phrases from `tokens[first]` on, until either runs out.
 
     Returns the next token and the new count. A token's matches are never cut in two. `keys`
-    [_MOST_WEIGHT] is scratch space.
+    [MOST_WEIGHT] is scratch space.
     """
     table, least, added = likely
-    while first < len(tokens) and count + _MOST_WEIGHT <= len(matches):
-        for key in keys[: _write_keys(tokens, first + _AHEAD, keys)]:
+    while first < len(tokens) and count + MOST_WEIGHT <= len(matches):
+        for key in keys[: write_keys(tokens, first + _AHEAD, keys)]:
             prefetch(table, scaled_slot(table, key))
-        for length, key in enumerate(keys[: _write_keys(tokens, first, keys)]):
+        for length, key in enumerate(keys[: write_keys(tokens, first, keys)]):
             slot, case = slot_of_phrase(table, key), np.int64(key) & CASES - 1
             match = matches[count]
             match.start, match.end = tokens[first].start, tokens[first + length].end

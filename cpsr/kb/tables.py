@@ -61,6 +61,7 @@ _HUBS = BuildStage("hubs", "cpsr.builder.hubs:write_hubs")
 _TRAINING = BuildStage("training pages", "cpsr.builder.training_pages:write_training_pages")
 _PROFILES = BuildStage("profiles", "cpsr.builder.profiles:write_profiles", sorts=False)
 _TOPICS = BuildStage("topics", "cpsr.builder.entity_topics:write_entity_topics", sorts=False)
+_AFFIXES = BuildStage("affixes", "cpsr.builder.optional_tables.affixes:write_affixes")
 _VIEWS = BuildStage("views", "cpsr.builder.optional_tables.by_entity:write_views")
 _CLASSES = BuildStage("classes", "cpsr.builder.optional_tables.by_entity:write_classes")
 _OUT_LINKS = BuildStage("out-links", "cpsr.builder.optional_tables.out_links:write_out_links")
@@ -106,6 +107,13 @@ _ENTRIES = (
     Table("word_weights", _PROFILES),
     Table("word_topics", _PROFILES),
     Table("entity_topics", _TOPICS),
+    Table(
+        "affixes",
+        _AFFIXES,
+        Loading.ON_FIRST_USE,
+        required=False,
+        derive="cpsr.builder.optional_tables.affixes:derive_affixes",
+    ),
     Table("views", _VIEWS, Loading.ON_FIRST_USE, required=False),
     Table("classes", _CLASSES, Loading.ON_FIRST_USE, required=False),
     Table(

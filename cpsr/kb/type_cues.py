@@ -10,17 +10,19 @@ _NOUNS = {
     PERSON: "actor actress architect artist athlete author bishop boxer businessman coach composer"
     " cricketer cyclist director driver emperor footballer golfer journalist king lawyer"
     " mathematician musician painter philosopher physicist player poet politician rapper"
-    " scientist singer swimmer wrestler writer",
+    " scientist singer songwriter swimmer wrestler writer",
     PLACE: "airport arena borough building capital city commune country county district island"
     " lake mountain municipality neighborhood park province region river settlement stadium"
     " state suburb town township village",
-    ORGANISATION: "agency airline association band bank club college company corporation"
+    ORGANISATION: "agency airline association band bank club college company corporation duo trio"
     " manufacturer newspaper organisation organization party school team union university",
     OTHER: "album award battle book championship competition cup edition election episode event"
     " film game language league novel opera play race season series single song species"
     " tournament war",
 }
 _TYPES = {noun: kind for kind, nouns in _NOUNS.items() for noun in nouns.split()}
+# Bands and singers share an infobox.
+_OF_SEVERAL_TYPES = ("musical artist", "music artist")
 _LEAD_LENGTH = 300
 _BORN = re.compile(r"[(;] ?born\b")
 _DEFINITION = re.compile(
@@ -45,6 +47,8 @@ def stated_type(title: str, types: Iterable[str], text: str) -> int:
     True
     """
     for name in types:
+        if name.lower().endswith(_OF_SEVERAL_TYPES):
+            continue
         if (kind := label_kind(name)) < TYPE_COUNT or (kind := noun_type(name.lower())) != UNKNOWN:
             return kind
     if (kind := noun_type(split_title(title)[1])) != UNKNOWN:

@@ -11,8 +11,10 @@ import numpy as np
 from cpsr.batch import Batch, Groups, Scores, Sections, split_into_sections
 from cpsr.candidates.expanded import expanded_candidates
 from cpsr.candidates.groups import group_by_name_and_label
+from cpsr.candidates.spotting import Spotting
 from cpsr.graph.likely_graph import Nodes, partition_section
 from cpsr.graph.support import clique_support
+from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
@@ -53,17 +55,17 @@ def featurise_candidates(
 ) -> FeaturisedCandidates:
     """Group a batch's mentions, generate their candidates, and compute the local features."""
     groups = group_by_name_and_label(batch)
-    candidates, has_longer_name = expanded_candidates(batch, groups, kb, max_candidates)
+    candidates = expanded_candidates(batch, groups, kb, max_candidates)
     batch.stats.lap("candidates")
     sections = split_into_sections(groups.bounds, np.arange(len(groups.rows) + 1), SECTION_GROUPS)
     features = local_features(
         groups.rows,
-        has_longer_name,
         candidates,
         sections,
         batch.mention_bounds,
         batch.text,
         kb.arrays,
+        lexicon_of(kb).words,
     )
     return FeaturisedCandidates(groups, sections, candidates, as_matrix(features))
 
@@ -131,4 +133,4 @@ def _trace(batch: Batch, resources: Resources) -> Trace:
     return Trace(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
 
 
-DEFAULT = Method(_score, _VIAS, _trace, uses_model=True)
+DEFAULT = Method(_score, _VIAS, _trace, uses_model=True, spotting=Spotting.LEARNT)

@@ -8,6 +8,9 @@ from cpsr.batch import BatchText
 from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kb.topics import add_topics, topic_cosine, word_rows, write_direction
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
+from cpsr.text import lexicon
+from cpsr.text.labels import ORGANISATION, PERSON, PLACE, UNKNOWN
+from cpsr.text.lexicon import entry_of
 from cpsr.text.names import word_span
 
 _NEAR_WORDS = 6
@@ -27,6 +30,7 @@ class ContextState(NamedTuple):
     total: Array
     document_topic: Array
     nearby_topic: Array
+    listed_words: Array  # see cpsr.text.lexicon
 
 
 class Passage(NamedTuple):
@@ -40,7 +44,7 @@ class Passage(NamedTuple):
 
 
 @kernel
-def new_context(text: BatchText, kb: Arrays) -> ContextState:
+def new_context(text: BatchText, kb: Arrays, listed_words: Array) -> ContextState:
     """Look up each word's row of topic vectors, and allocate the scratch. No passage is begun."""
     return ContextState(
         text,
@@ -51,6 +55,7 @@ def new_context(text: BatchText, kb: Arrays) -> ContextState:
         np.empty(TOPIC_SIZE, np.int32),
         np.empty(TOPIC_SIZE, np.int8),
         np.empty(TOPIC_SIZE, np.int8),
+        listed_words,
     )
 
 
@@ -121,7 +126,7 @@ def add_context_evidence(
     kb: Arrays,
     rows: Array,
 ) -> None:
-    """Fill the CONTEXT_FEATURES and `name_words` of one group, going by its first `mention`.
+    """Fill the context and cue features and `name_words` of a group, going by its first `mention`.
 
     `candidates` and `rows` are [candidate]. The passage must have been begun.
     """
@@ -129,8 +134,11 @@ def add_context_evidence(
     own = slice(text.mention_stems.bounds[mention], text.mention_stems.bounds[mention + 1])
     name = text.mention_stems.values[own]
     has_text = text.mention_starts[mention] >= 0
+    cued_type, follows_article, is_acquaintance = UNKNOWN, False, False
     if has_text:
-        _find_topics(context, passage.document, mention, context.name_rows[own], kb.word_topics)
+        words = mention_words(text, passage.document, mention)
+        _find_topics(context, passage.document, words, context.name_rows[own], kb.word_topics)
+        cued_type, follows_article, is_acquaintance = _read_cues(context, passage.document, words)
     _mark(context.seen, name, _IN_NAME)
     for i, candidate in enumerate(candidates):
         row, topic = rows[i], kb.entity_topics[candidate.entity]
@@ -138,20 +146,53 @@ def add_context_evidence(
         row.document_topic = topic_cosine(topic, context.document_topic) if has_text else 0
         row.nearby_topic = topic_cosine(topic, context.nearby_topic) if has_text else 0
         _add_title_words(context.seen, len(name), kb.profiles[candidate.entity], row)
+        row.follows_article, row.is_acquaintance = follows_article, is_acquaintance
+        row.has_type_cue, row.type_cue_fit = cued_type != UNKNOWN, 0
+        if cued_type != UNKNOWN:
+            row.type_cue_fit = kb.profiles[candidate.entity].types[cued_type] * _BYTE
     _unmark(context.seen, name, _IN_NAME)
 
 
 @inline_kernel
+def _roles_of(context: ContextState, document: int, word: int) -> int:
+    """The lexicon's roles for a word of the batch; none if it lies outside the document."""
+    stems, bounds = context.text.words.stems
+    if not bounds[document] <= word < bounds[document + 1]:
+        return 0
+    return int(entry_of(context.listed_words, np.uint64(stems[word])).roles)
+
+
+@inline_kernel
+def _read_cues(
+    context: ContextState, document: int, words: tuple[int, int]
+) -> tuple[int, bool, bool]:
+    """What the words beside a mention's `words` say of it.
+
+    Returns the type that they suggest or UNKNOWN, whether the mention follows an article, and
+    whether it is somebody's acquaintance.
+    """
+    start, end = words
+    before, after = _roles_of(context, document, start - 1), _roles_of(context, document, end)
+    cued_type = PLACE if before & lexicon.BEFORE_PLACE else UNKNOWN
+    if after & (lexicon.AFTER_PERSON | lexicon.AFTER_ORGANISATION) and cued_type == UNKNOWN:
+        cued_type = PERSON if after & lexicon.AFTER_PERSON else ORGANISATION
+    is_acquaintance = before & lexicon.ACQUAINTANCE != 0 and (
+        _roles_of(context, document, start - 2) & lexicon.POSSESSIVE != 0
+    )
+    return cued_type, before & lexicon.ARTICLE != 0, is_acquaintance
+
+
+@inline_kernel
 def _find_topics(
-    context: ContextState, document: int, mention: int, name: Array, topics: Array
+    context: ContextState, document: int, words: tuple[int, int], name: Array, topics: Array
 ) -> None:
-    """Set the context's `document_topic` and `nearby_topic` [TOPIC_SIZE] for one mention.
+    """Set the context's `document_topic` and `nearby_topic` [TOPIC_SIZE] for a mention's `words`.
 
     `name` [word] has its words' rows of `topics`. Both vectors leave those words out, since they
     would only vote for the name's commonest sense.
     """
     total, bounds = context.total, context.text.words.stems.bounds
-    start, end = mention_words(context.text, document, mention)
+    start, end = words
     total[:] = 0
     add_topics(topics, context.word_rows[max(start - _NEAR_WORDS, bounds[document]) : start], total)
     add_topics(topics, context.word_rows[end : min(end + _NEAR_WORDS, bounds[document + 1])], total)

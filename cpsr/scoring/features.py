@@ -42,6 +42,8 @@ NAME_FEATURES = (
     "has_page",
     "lower_case_share",
     "has_qualifier",
+    "is_most_linked",
+    "title_words",
 )
 TYPE_FEATURES = (
     "is_person",
@@ -62,7 +64,26 @@ CONTEXT_FEATURES = (
     "document_topic",
     "nearby_topic",
 )
-LOCAL_FEATURES = NAME_FEATURES + TYPE_FEATURES + CONTEXT_FEATURES
+# The words just before and after the mention
+CUE_FEATURES = ("follows_article", "has_type_cue", "type_cue_fit", "is_acquaintance")
+# The longer names in the document, and the name's other readings
+READING_FEATURES = (
+    "longer_is_unknown",
+    "longer_is_person",
+    "longer_is_organisation",
+    "is_longer_start",
+    "is_longer_end",
+    "lost_affix",
+    "is_respelled",
+    "is_inflected",
+    "other_reading_share",
+    "without_start_share",
+    "without_end_share",
+    "drop_chance",
+    "with_place_share",
+)
+# Those that are mostly 0 come last, where the network can skip them.
+LOCAL_FEATURES = NAME_FEATURES + TYPE_FEATURES + CONTEXT_FEATURES + CUE_FEATURES + READING_FEATURES
 FINAL_FEATURES = (*LOCAL_FEATURES, "local_log_odds", "local_probability", *(SUPPORT.names or ()))
 
 LOCAL = np.dtype([(name, "f4") for name in LOCAL_FEATURES])

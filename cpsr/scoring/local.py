@@ -27,20 +27,20 @@ _AHEAD = 24
 @kernel
 def local_features(
     groups: Array,
-    has_longer_name: Array,
     candidates: Ragged,
     sections: Sections,
     mention_bounds: Array,
     text: BatchText,
     kb: Arrays,
+    listed_words: Array,
 ) -> Array:
     """A LOCAL row [candidate] for each of `candidates` [group][candidate].
 
-    `groups` and `has_longer_name` are [group], and `mention_bounds` is [documents + 1]. A row
-    depends only on its own document, never on the rest of the batch.
+    `groups` is [group], `mention_bounds` is [documents + 1], and `listed_words` is a lexicon's
+    table. A row depends only on its own document, never on the rest of the batch.
     """
     rows = np.empty(len(candidates.values), LOCAL)
-    context = new_context(text, kb)
+    context = new_context(text, kb, listed_words)
     for section in range(len(sections.documents)):
         first, end = sections.bounds[section], sections.bounds[section + 1]
         passage = _passage(groups, sections, section, mention_bounds, text)
@@ -52,7 +52,7 @@ def local_features(
                 prefetch(kb.entity_topics, candidate.entity)
                 prefetch(kb.profiles, candidate.entity)
             if len(own):
-                add_name_evidence(groups[g], has_longer_name[g], own, kb.profiles, rows[span])
+                add_name_evidence(groups[g], own, kb.profiles, rows[span])
                 add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])
         end_passage(context, passage)
     return rows

@@ -23,7 +23,9 @@ _Weight = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Units = Annotated[list[_Weight], Meta(min_length=HIDDEN_UNITS, max_length=HIDDEN_UNITS)]
 
 
-class _StoredNetwork(Struct):
+class StoredNetwork(Struct):
+    """A network as a file holds it, with each feature's weights under its name."""
+
     hidden: dict[str, _Units]
     output: _Units
 
@@ -34,8 +36,8 @@ class _ModelVersion(Struct):
 
 class _StoredModel(_ModelVersion):
     min_confidence: Annotated[float, Meta(ge=0, le=1)]
-    local: _StoredNetwork
-    final: _StoredNetwork
+    local: StoredNetwork
+    final: StoredNetwork
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,17 @@ class Model:
             if msgspec.json.decode(content, type=_ModelVersion).format > FORMAT_VERSION:
                 raise ValueError("a newer release made it; upgrade cpsr")
             stored = msgspec.json.decode(content, type=_StoredModel)
-            local = _network(stored.local, LOCAL_FEATURES)
-            return cls(local, _network(stored.final, FINAL_FEATURES), stored.min_confidence)
+            local = read_network(stored.local, LOCAL_FEATURES)
+            return cls(local, read_network(stored.final, FINAL_FEATURES), stored.min_confidence)
         except (OSError, ValueError) as error:
             raise CpsrError(f"cannot load the model {path}: {error}") from None
 
     def dump(self) -> bytes:
         """The content of the model's file. Features whose weights are all zero are left out."""
-        local, final = _stored(self.local, LOCAL_FEATURES), _stored(self.final, FINAL_FEATURES)
+        local, final = (
+            stored_network(self.local, LOCAL_FEATURES),
+            stored_network(self.final, FINAL_FEATURES),
+        )
         stored = _StoredModel(FORMAT_VERSION, self.min_confidence, local, final)
         return msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
 
@@ -77,7 +82,7 @@ class Model:
         return xxhash.xxh3_64_hexdigest(self.dump())
 
 
-def _network(stored: _StoredNetwork, features: tuple[str, ...]) -> Network:
+def read_network(stored: StoredNetwork, features: tuple[str, ...]) -> Network:
     """A feature that is newer than the model has no weight, so the model scores as it did."""
     if unknown := stored.hidden.keys() - features:
         raise ValueError(f"it uses unknown features: {', '.join(sorted(unknown))}; upgrade cpsr")
@@ -85,10 +90,12 @@ def _network(stored: _StoredNetwork, features: tuple[str, ...]) -> Network:
     return Network(np.array(hidden, np.float32), np.array(stored.output, np.float32))
 
 
-def _stored(network: Network, features: tuple[str, ...]) -> _StoredNetwork:
+def stored_network(network: Network, features: tuple[str, ...]) -> StoredNetwork:
+    """A network's weights, each in its shortest form, less the features that have none."""
+
     def shortest(weights: Array) -> list[float]:
         return [float(str(weight)) for weight in weights]
 
     rows = zip(features, network.hidden, strict=True)
     hidden = {name: shortest(row) for name, row in rows if row.any()}
-    return _StoredNetwork(hidden, shortest(network.output))
+    return StoredNetwork(hidden, shortest(network.output))

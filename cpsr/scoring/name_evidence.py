@@ -2,16 +2,36 @@
 
 import numpy as np
 
-from cpsr.batch import CORE_NAME, INITIALS, ONE_TYPO, SIMILAR_TITLE
+from cpsr.batch import (
+    CORE_NAME,
+    END,
+    HAS_LONGER,
+    INITIALS,
+    LONGER_IS_ORGANISATION,
+    LONGER_IS_PERSON,
+    LONGER_IS_UNKNOWN,
+    ONE_TYPO,
+    SIMILAR_TITLE,
+    START,
+)
 from cpsr.kb import records
 from cpsr.kernels.compiler import Array, inline_kernel
 from cpsr.text.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
 from cpsr.text.names import ACRONYM, LOWER_CASE
+from cpsr.text.routes import (
+    INFLECTED,
+    RESPELLED,
+    WITH_PLACE,
+    WITHOUT_AFFIX,
+    WITHOUT_END,
+    WITHOUT_START,
+)
 
 _LOGS = np.log1p(np.arange(2048)).astype(np.float32)
 _BYTE = np.float32(1 / 255)
 _ALIASES = records.REDIRECT | records.ALIAS | records.DISAMBIGUATION
 _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
+_WHOLE_READINGS = 1 << WITHOUT_AFFIX | 1 << RESPELLED | 1 << INFLECTED
 
 
 @inline_kernel
@@ -21,22 +41,30 @@ def log_count(count: int) -> np.float32:
 
 
 @inline_kernel
-def add_name_evidence(
-    group: np.record, has_longer_name: bool, candidates: Array, profiles: Array, rows: Array
-) -> None:
-    """Fill the NAME_FEATURES, except `name_words`, and the TYPE_FEATURES of one group.
+def _is_exact_title(group: np.record, candidate: np.record, profile: np.record) -> bool:
+    """Whether a group's name is spelt as the title. For a part of a name, folded letters decide."""
+    if group.reading and not group.spelling:
+        return bool(candidate.sources & records.TITLE)
+    return bool(profile.spelling == group.spelling)
+
+
+@inline_kernel
+def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows: Array) -> None:
+    """Fill the NAME_FEATURES, except `name_words`, and the type and reading features of a group.
 
     `candidates` and `rows` are [candidate], and `profiles` is [entity]. Priors and shares are taken
     over these candidates, so each sums to less than 1.
     """
-    links = case_links = variant_links = in_links = 0
+    links = case_links = variant_links = in_links = most_in_links = 0
     has_exact = False
     for candidate in candidates:
         links += candidate.links
         case_links += candidate.case_links
         variant_links += candidate.variant_links
         in_links += profiles[candidate.entity].in_links
-        has_exact |= profiles[candidate.entity].spelling == group.spelling
+        if candidate.links or candidate.variant_links:
+            most_in_links = max(most_in_links, profiles[candidate.entity].in_links)
+        has_exact |= _is_exact_title(group, candidate, profiles[candidate.entity])
     own_case = records.AS_ACRONYM if group.case == ACRONYM else records.AS_WORD
     # One link more than was seen, so that 1 of 1 is less sure than 100 of 100.
     per_link, per_case_link = np.float32(1 / (links + 1)), np.float32(1 / (case_links + 1))
@@ -47,13 +75,13 @@ def add_name_evidence(
         row, profile = rows[i], profiles[candidate.entity]
         row.one, row.log_name_links, row.log_candidates = 1, name_links, candidate_count
         row.is_lower_case, row.is_acronym = group.case == LOWER_CASE, group.case == ACRONYM
-        row.has_longer_name = has_longer_name
+        row.has_longer_name = group.longer_names & HAS_LONGER
 
         row.log_links, row.prior = log_count(candidate.links), candidate.links * per_link
         row.case_prior = candidate.case_links * per_case_link
         row.is_case_seen = candidate.sources & own_case != 0
         row.is_title = candidate.sources & records.TITLE != 0
-        row.is_exact_title = profile.spelling == group.spelling
+        row.is_exact_title = _is_exact_title(group, candidate, profile)
         row.has_exact_title = has_exact
         row.is_bare_title = candidate.sources & records.BARE_TITLE != 0
         row.is_alias = candidate.sources & _ALIASES != 0
@@ -75,6 +103,9 @@ def add_name_evidence(
         row.log_in_links = log_count(profile.in_links)
         row.in_link_share = profile.in_links * per_in_link
         row.has_page, row.has_qualifier = profile.has_page, profile.qualifier_words > 0
+        has_links = candidate.links > 0 or candidate.variant_links > 0
+        row.is_most_linked = has_links and profile.in_links == most_in_links
+        row.title_words = min(profile.name_words, 4) * np.float32(0.25)
         row.lower_case_share = profile.lower_case_share * _BYTE
 
         row.is_person, row.is_place = profile.types[PERSON] * _BYTE, profile.types[PLACE] * _BYTE
@@ -83,3 +114,22 @@ def add_name_evidence(
         row.labelled_organisation = group.label == ORGANISATION
         row.labelled_other = group.label == OTHER
         row.label_fit = profile.types[group.label] * _BYTE if group.label < TYPE_COUNT else 0
+        _add_reading_evidence(group, candidate, row)
+
+
+@inline_kernel
+def _add_reading_evidence(group: np.record, candidate: np.record, row: np.record) -> None:
+    """Fill the READING_FEATURES of a LOCAL `row`, from its GROUP and CANDIDATE rows."""
+    row.longer_is_unknown = group.longer_names & LONGER_IS_UNKNOWN != 0
+    row.longer_is_person = group.longer_names & LONGER_IS_PERSON != 0
+    row.longer_is_organisation = group.longer_names & LONGER_IS_ORGANISATION != 0
+    row.is_longer_start = candidate.short_forms >> START & 1
+    row.is_longer_end = candidate.short_forms >> END & 1
+    row.lost_affix = group.reading == WITHOUT_AFFIX
+    row.is_respelled, row.is_inflected = group.reading == RESPELLED, group.reading == INFLECTED
+    share, routes = candidate.reading_share, candidate.routes
+    row.other_reading_share = share if routes & _WHOLE_READINGS else 0
+    row.without_start_share = share if routes & 1 << WITHOUT_START else 0
+    row.without_end_share = share if routes & 1 << WITHOUT_END else 0
+    row.with_place_share = share if routes & 1 << WITH_PLACE else 0
+    row.drop_chance = candidate.drop_chance

@@ -82,6 +82,18 @@ def forward(network: Network, features: Array) -> Array:
 
 
 @inline_kernel
+def _used_width(rows: tuple[Array, Array, Array, Array]) -> int:
+    """How many columns four rows [feature] have before all are 0. The rest adds nothing."""
+    width = len(rows[0])
+    while width:
+        at = np.uint64(width - 1)
+        if (rows[0][at] != 0) | (rows[1][at] != 0) | (rows[2][at] != 0) | (rows[3][at] != 0):
+            break
+        width -= 1
+    return width
+
+
+@inline_kernel
 def _forward(network: Network, features: Array, scores: Array) -> None:
     """Write the score of each row of `features` [row, feature] to `scores` [rows + 3].
 
@@ -92,6 +104,8 @@ def _forward(network: Network, features: Array, scores: Array) -> None:
     for i in range(0, len(features), 4):
         second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         rows = (features[i], features[second], features[third], features[fourth])
+        width = _used_width(rows)
+        rows = (rows[0][:width], rows[1][:width], rows[2][:width], rows[3][:width])
         for offset, score in enumerate(_score(rows, network.hidden, network.output)):
             scores[i + offset] = score
 

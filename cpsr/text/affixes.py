@@ -33,3 +33,10 @@ def listed(name: str) -> frozenset[str]:
         words += chain(*terms_by_type.values(), *terms_by_country.values())
         return frozenset(map(letters_of, words)) - listed("not_legal_forms")
     return frozenset(map(letters_of, words))
+
+
+@cache
+def regions() -> dict[str, str]:
+    """Each state or province under its abbreviations, as `letters_of` writes them."""
+    rows = word_lists()["regions"].items()
+    return {letters_of(short): region for region, shorts in rows for short in shorts.split()}

@@ -1,21 +1,23 @@
 """NER labels and entity types, reduced to the few kinds that all label sets share."""
 
+import tomllib
+from pathlib import Path
+
 PERSON, PLACE, ORGANISATION, OTHER, UNKNOWN, NOT_A_NAME = range(6)
 TYPE_COUNT = 4
 
-_SPELLINGS = {
-    PERSON: "per person people human",
-    PLACE: "loc location gpe fac facility place city country state country_region"
-    " continent airport",
-    ORGANISATION: "org organization organisation company corporation group team",
-    OTHER: "misc miscellaneous norp event product work_of_art creative_work law language"
-    " commercial_item consumer_good computing_product cultural_event natural_event sports_event",
-    NOT_A_NAME: "date time datetime duration cardinal ordinal number quantity money price percent"
-    " percentage email url phone_number ip_address date_range time_range date_time_range"
-    " set_temporal temporal number_range numeric age dimension temperature",
+_LISTS = {
+    PERSON: "person",
+    PLACE: "place",
+    ORGANISATION: "organisation",
+    OTHER: "other",
+    NOT_A_NAME: "not_a_name",
 }
+_LABELS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text(encoding="utf-8"))
 _KINDS = {
-    word.replace("_", ""): kind for kind, words in _SPELLINGS.items() for word in words.split()
+    label.lower().replace("_", ""): kind
+    for kind, name in _LISTS.items()
+    for label in _LABELS[name].split()
 }
 _TAG_PREFIXES = ("b_", "i_", "e_", "s_", "l_", "u_")
 

@@ -4,10 +4,12 @@ import html
 import re
 from functools import cache, lru_cache
 from itertools import islice, product
+from typing import NamedTuple
 
 from opencc import OpenCC
 
-from cpsr.text.affixes import letters_of, listed, word_lists
+from cpsr.text.affixes import letters_of, listed, regions, word_lists
+from cpsr.text.routes import INFLECTED, RESPELLED, WITHOUT_END
 
 MOST_SPELLINGS = 8
 _CACHED_NAMES = 1 << 14
@@ -20,6 +22,13 @@ _BRACKETED = re.compile(r"(.*[^\s(（])\s*[(（]([^()（）]+)[)）]?")
 _AFTER_APOSTROPHE = re.compile(r"(.*\w\w)['’][^\W\d_]{1,7}")
 _AMPERSAND = re.compile(r"\s*&\s*")
 _HAN = re.compile("[\u3400-\u9fff]")
+
+
+class Respelling(NamedTuple):
+    """Another way to write a mention's name, and the route by which it leads to candidates."""
+
+    name: str
+    route: int
 
 
 def name_variants(name: str) -> list[str]:
@@ -53,6 +62,8 @@ def without_legal_forms(name: str) -> str:
         if not (length := next(forms, 0)):
             break
         del words[-length:]
+        if len(words) > 1 and words[-1].lower() in listed("conjunctions"):
+            del words[-1]
     if len(words) > 1 and letters_of(words[0]) in listed("leading_forms"):
         del words[0]
     return " ".join(words).rstrip(",& ") if words != name.split() else name
@@ -64,31 +75,43 @@ def script_variants(name: str) -> list[str]:
     >>> script_variants("德國"), script_variants("Peru")
     (['德国'], [])
     """
-    if not _HAN.search(name):
+    if not _HAN.search(name) or not name.isprintable():
         return []
     simplified = _converter("t2s").convert(name)
     variants = [simplified, *(_converter(to).convert(simplified) for to in ("s2t", "s2tw", "s2hk"))]
     return [each for each in dict.fromkeys(variants) if each != name]
 
 
-def respellings(name: str) -> tuple[str, ...]:
+def respellings(name: str) -> tuple[Respelling, ...]:
     """What a mention that is written so may be in a KB, the likeliest first.
 
-    >>> respellings("AT&amp;T")[0], respellings("Koeln"), respellings("Ankara'ya")
-    ('AT&T', ('Koln',), ('Ankara',))
-    >>> respellings("World Bank (WB)"), respellings("鳥山明さん")[0], respellings("Peru")
-    (('World Bank',), '鳥山明', ())
+    >>> names = ["AT&amp;T", "Koeln", "Ankara'ya", "World Bank (WB)", "鳥山明さん", "Газпрома"]
+    >>> [respellings(name)[0].name for name in names]
+    ['AT&T', 'Koln', 'Ankara', 'World Bank', '鳥山明', 'Газпром']
+    >>> respellings("Peru")
+    ()
     """
-    return _respellings(name) if not name.isascii() or _ascii_signs().search(name) else ()
+    has_signs = not name.isascii() or _ascii_signs().search(name) or name.endswith(_latin_endings())
+    return _respellings(name) if has_signs else ()
 
 
 @lru_cache(_CACHED_NAMES)
-def _respellings(name: str) -> tuple[str, ...]:
-    plain = _without_attachments(html.unescape(name))
-    found = [plain, _other_conjunction(plain), _transliterated(plain)]
-    if not plain.isascii():
-        found += [*script_variants(name), *script_variants(plain), *_uninflected(plain)]
-    return tuple(each for each in dict.fromkeys(found) if each and each != name)[:MOST_SPELLINGS]
+def _respellings(name: str) -> tuple[Respelling, ...]:
+    unescaped = html.unescape(name)
+    plain = _without_attachments(unescaped)
+    before, _, after = (part.strip() for part in plain.partition(","))
+    same = [unescaped, plain, _other_conjunction(plain), _transliterated(plain)]
+    same += [*script_variants(name), *script_variants(plain)]
+    if after and "," not in after:
+        region = regions().get(letters_of(after))
+        same.append(f"{before}, {region}" if region else f"{after} {before}")
+    routes = {RESPELLED: same, INFLECTED: _uninflected(plain), WITHOUT_END: [before] * bool(after)}
+    found: dict[str, int] = {}
+    for route, spellings in routes.items():
+        for spelling in spellings:
+            if spelling and spelling != name:
+                found.setdefault(spelling, route)
+    return tuple(map(Respelling, found, found.values()))[:MOST_SPELLINGS]
 
 
 def _without_attachments(name: str) -> str:
@@ -120,20 +143,29 @@ def _transliterated(name: str) -> str:
 
 
 def _uninflected(name: str) -> list[str]:
-    """What the name may be in the nominative, if it is in Cyrillic or Greek letters."""
+    """What the name may be in the nominative."""
     words = name.split()
-    if len(words) > _MOST_INFLECTED_WORDS:
+    if not 0 < len(words) <= _MOST_INFLECTED_WORDS:
         return []
-    choices = [_nominatives(word) or [word] for word in words]
+    if name.endswith(_latin_endings()):
+        last_words = _nominatives(words[-1], case_endings("latin"))
+        return [" ".join([*words[:-1], last]) for last in last_words]
+    endings = [] if name.isascii() else case_endings("cyrillic") + case_endings("greek")
+    choices = [_nominatives(word, endings) or [word] for word in words]
     return [" ".join(each) for each in islice(product(*choices), MOST_SPELLINGS)]
 
 
-def _nominatives(word: str) -> list[str]:
+def _nominatives(word: str, endings: list[tuple[str, str]]) -> list[str]:
     return [
         word[: -len(ending)] + replacement
-        for ending, replacement in case_endings("cyrillic") + case_endings("greek")
+        for ending, replacement in endings
         if word.endswith(ending) and len(word) - len(ending) >= _SHORTEST_STEM
     ]
+
+
+@cache
+def _latin_endings() -> tuple[str, ...]:
+    return tuple(ending for ending, _ in case_endings("latin"))
 
 
 @cache
@@ -151,7 +183,7 @@ def _conjunction() -> re.Pattern[str]:
 def _ascii_signs() -> re.Pattern[str]:
     """What an ASCII name must hold to have another spelling. Most names hold none of it."""
     digraphs = [form for each in word_lists()["transliterations"] for form in (each, each.title())]
-    return re.compile("|".join(["[&(']", _conjunction().pattern, *digraphs]))
+    return re.compile("|".join(["[&(',]", _conjunction().pattern, *digraphs]))
 
 
 @cache

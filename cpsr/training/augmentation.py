@@ -8,20 +8,23 @@ import numpy as np
 from msgspec.structs import replace
 
 from cpsr.formats.gold import GoldDocument
-from cpsr.formats.offsets import read_spans
+from cpsr.formats.offsets import NOWHERE, read_spans
 from cpsr.gold import gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import owners
 from cpsr.scoring.features import LOCAL
+from cpsr.training.added_mentions import add_mentions
 from cpsr.training.fit import Examples
 from cpsr.training.name_noise import perturb_names
 
 _DROP_TEXT = 0.25
 _ADD_TEXT = 0.7
 _DROP_LABELS = 0.6
-_CUT_SHORT = 0.15
+_CUT_SHORT = 0.25
 _SHORT_MENTIONS = 4
+_EXCERPT_MARGIN = 40
+_IN_LINKS_OF_THE_KNOWN = 20
 
 
 def without_text(document: GoldDocument) -> GoldDocument:
@@ -51,17 +54,33 @@ def without_labels(document: GoldDocument) -> GoldDocument:
 
 
 def augment(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generator) -> GoldDocument:
-    """A random variant: names perturbed, text or labels dropped, or only a few mentions kept."""
-    document = perturb_names(document, kb, random)
+    """A random variant: mentions added, names perturbed, text or labels dropped, or cut short."""
+    document = perturb_names(add_mentions(document, kb, random), kb, random)
     has_text = document.text is not None
     if has_text and random.random() < _DROP_TEXT:
         document = without_text(document)
     if random.random() < _DROP_LABELS:
         document = without_labels(document)
-    if random.random() < _CUT_SHORT and document.text is None and document.mentions:
+    if random.random() < _CUT_SHORT and document.mentions:
         first, count = random.integers(len(document.mentions)), random.integers(_SHORT_MENTIONS) + 1
-        document = replace(document, mentions=document.mentions[int(first) :][: int(count)])
+        document = _excerpt(document, int(first), int(count))
     return document if has_text or random.random() > _ADD_TEXT else with_names_as_text(document)
+
+
+def _excerpt(document: GoldDocument, first: int, count: int) -> GoldDocument:
+    """A few of the mentions, with about a sentence of the text around them."""
+    document = replace(document, mentions=document.mentions[first:][:count])
+    names, starts = read_spans(document)
+    if document.text is None or NOWHERE in starts:
+        return document
+    ends = [start + len(name) for start, name in zip(starts, names, strict=True)]
+    cut = max(min(starts) - _EXCERPT_MARGIN, 0)
+    mentions = [
+        replace(mention, start=start - cut, end=end - cut, text=name)
+        for mention, start, end, name in zip(document.mentions, starts, ends, names, strict=True)
+    ]
+    text = document.text[cut : max(ends) + _EXCERPT_MARGIN]
+    return replace(document, text=text, offsets="codepoints", mentions=mentions)
 
 
 def use_profiles(view: KnowledgeBase, profiles: Array) -> None:
@@ -74,10 +93,15 @@ def use_profiles(view: KnowledgeBase, profiles: Array) -> None:
 def hide_gold_entities(
     kb: KnowledgeBase, documents: Sequence[GoldDocument], share: float, random: np.random.Generator
 ) -> KnowledgeBase:
-    """A view of the KB in which a share of the documents' entities are never candidates."""
+    """A view of the KB in which a share of the documents' entities are never candidates.
+
+    The better known an entity is, the less often it is hidden, as KBs seldom lack the famous.
+    """
     entities = np.unique(gold_entities(documents, kb))
     profiles = kb.arrays.profiles.copy()
-    profiles["is_hidden"][entities[(entities >= 0) & (random.random(len(entities)) < share)]] = 1
+    entities = entities[entities >= 0]
+    chances = share / (1 + profiles["in_links"][entities] / _IN_LINKS_OF_THE_KNOWN)
+    profiles["is_hidden"][entities[random.random(len(entities)) < chances]] = 1
     view = copy.copy(kb)
     use_profiles(view, profiles)
     return view

@@ -10,10 +10,10 @@ from cpsr.kernels.ragged import bounds_from_sizes, owners
 from cpsr.scoring.network import HIDDEN_UNITS, Network, probabilities
 
 _GROUPS_A_STEP = 256
-_EPOCHS = 4
+_EPOCHS = 5
 _MIN_STEPS = 1500
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.1
+_WEIGHT_DECAY = 0.15
 
 
 class Examples(NamedTuple):

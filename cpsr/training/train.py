@@ -27,16 +27,17 @@ from cpsr.training.fit import Examples, fit
 
 # A few entities make up most of a corpus. Damping them teaches more about the rest.
 _FREQUENCY_DAMPING = 0.25
-_EXTRA_PASSES = 2
+_EXTRA_PASSES = 3
 _HIDDEN_SHARE = 0.05
 _MIN_RIGHT_ANSWERS = 100
 
 
 class TrainingSet(NamedTuple):
-    """Gold documents, and the KB to link them to."""
+    """Gold documents, the KB to link them to, and how much each of their mentions counts."""
 
     kb: KnowledgeBase
     documents: Sequence[GoldDocument]
+    weight: float = 1
 
 
 class _GoldBatch(NamedTuple):
@@ -56,21 +57,13 @@ def train(
     Raises CpsrError if too few gold entities are among their mentions' candidates.
     """
     random = np.random.default_rng(seed)
-    as_given = [batch for kb, documents in training_sets for batch in _gold_examples(kb, documents)]
+    as_given = [batch for each in training_sets for batch in _gold_examples(each)]
     if (found := int(sum(batch.examples.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
         raise CpsrError(
             f"only {found} gold mentions have their entity among their candidates; training needs"
             f" {_MIN_RIGHT_ANSWERS}. Check that the gold titles are this KB's, or give more"
         )
-    batches = list(as_given)
-    # The largest KB is the most like a user's, so it gets more of the variations.
-    largest = max(training_sets, key=lambda training_set: training_set.kb.manifest.counts.links)
-    for kb, documents in [*training_sets, *[largest] * _EXTRA_PASSES]:
-        with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
-        augmented = [augment(document, kb, random) for document in documents]
-        for batch in _gold_examples(with_gaps, augmented):
-            add_exact_title_distractors(batch.examples)
-            batches.append(batch)
+    batches = as_given + _varied_examples(training_sets, random)
 
     is_left_out = np.isin(FINAL_FEATURES, list(without))
     local = fit(_joined([batch.examples for batch in batches], is_left_out), random)
@@ -81,7 +74,24 @@ def train(
     return Model(local, final, threshold)
 
 
-def _gold_examples(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list[_GoldBatch]:
+def _varied_examples(
+    training_sets: Sequence[TrainingSet], random: np.random.Generator
+) -> list[_GoldBatch]:
+    # The largest KB is the most like a user's, so it gets more of the variations.
+    most = max(each.kb.manifest.counts.entities for each in training_sets)
+    largest = [each for each in training_sets if each.kb.manifest.counts.entities == most]
+    batches = []
+    for kb, documents, weight in [*training_sets, *largest * _EXTRA_PASSES]:
+        with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
+        augmented = [augment(document, kb, random) for document in documents]
+        for batch in _gold_examples(TrainingSet(with_gaps, augmented, weight)):
+            add_exact_title_distractors(batch.examples)
+            batches.append(batch)
+    return batches
+
+
+def _gold_examples(training_set: TrainingSet) -> list[_GoldBatch]:
+    kb, documents, weight = training_set
     all_gold = gold_entities(documents, kb)
     frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
     batches = []
@@ -96,7 +106,7 @@ def _gold_examples(kb: KnowledgeBase, documents: Sequence[GoldDocument]) -> list
         mentions = np.bincount(group_of, minlength=len(groups.rows))
         rarity = np.where(gold >= 0, frequencies[np.maximum(gold, 0)], 1) ** -_FREQUENCY_DAMPING
         weights = np.bincount(group_of, rarity, len(mentions)) / np.maximum(mentions, 1)
-        examples = Examples(featurised.features, bounds, right, mentions, weights)
+        examples = Examples(featurised.features, bounds, right, mentions, weight * weights)
         batches.append(_GoldBatch(kb, featurised, examples, int(np.sum(gold != GOLD_NIL))))
     return batches
 

@@ -18,7 +18,7 @@ from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.training.augmentation import hide_gold_entities, without_labels, without_text
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import train
-from recipes.materials import SETS, gold_file, labelled_gold, sample_kb
+from recipes.materials import DEV_SETS, SETS, gold_file, labelled_gold, sample_kb, wide_kb
 from recipes.train_model import training_sets
 from tests.bench.measuring import messages
 
@@ -41,7 +41,7 @@ ABLATIONS = {
         "is_case_seen",
         "lower_case_share",
     ],
-    "in-link counts": ["log_in_links", "in_link_share"],
+    "in-link counts": ["log_in_links", "in_link_share", "is_most_linked"],
 }
 SCORES = {
     "accuracy": lambda e: 100 * e.micro_accuracy,
@@ -70,12 +70,25 @@ def show(title, rows, scores):
 
 def on_dev(model):
     return [
-        evaluate(Linker(sample_kb(), DEFAULTS, model=model), documents) for documents in dev_sets()
+        evaluate(Linker(wide_kb(), DEFAULTS, model=model), documents) for documents in dev_sets()
     ]
 
 
+def shipped():
+    """Every dev set as it comes, on the wide KB and on the sample."""
+    for title, kb in (("wide KB", wide_kb()), ("sample", sample_kb())):
+        linker, rows = Linker(kb, DEFAULTS), []
+        for name in DEV_SETS:
+            each = evaluate(linker, read_gold(gold_file("dev", name)))
+            shares = (each.micro_accuracy, each.candidate_recall, each.links.f1, each.nil.f1)
+            shares += (each.calibration_error, each.sure_precision)
+            rows.append([name, *(f"{100 * share:.1f}" for share in shares)])
+        header = ["accuracy", "candidate recall", "F1", "NIL F1", "ECE %", "right at 0.9+"]
+        print_table([title, *header], rows, text_columns=1)
+
+
 def conditions():
-    model, kb = Model.load(SHIPPED_MODEL), sample_kb()
+    model, kb = Model.load(SHIPPED_MODEL), wide_kb()
     labelled = [labelled_gold("dev", name) for name in SETS]
     changes = {
         "text and labels": lambda document: document,
@@ -125,9 +138,9 @@ def ablations():
 
 def transfer():
     rows = {
-        "1/16, 1/4 and the whole": training_sets(),
-        "1/16, 1/8 and 1/4": training_sets((4, 8, 16)),
-        "the whole's own links, no gold": [own_links_training_set(sample_kb())],
+        "all the KBs": training_sets(),
+        "the sample's KBs": training_sets(with_wide_kb=False),
+        "the wide KB's own links, no gold": [own_links_training_set(wide_kb())],
     }
     rows = {name: [on_dev(train(each, seed)) for seed in SEEDS] for name, each in rows.items()}
     show("trained with", rows, ["accuracy", "F1", "ECE %", "right at 0.9+"])
@@ -145,7 +158,7 @@ def spacy():
         print(f"spaCy's EntityLinker after {epochs} epochs, accuracy: {scores}", flush=True)
 
 
-PARTS = {part.__name__: part for part in (conditions, ablations, transfer, spacy)}
+PARTS = {part.__name__: part for part in (shipped, conditions, ablations, transfer, spacy)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -13,10 +13,10 @@ from cpsr import Linker
 from cpsr.cli.evaluate import open_each
 from cpsr.cli.options import Linking
 from cpsr.cli.tables import print_table
-from cpsr.evaluation.scores import evaluate
+from cpsr.evaluation.scores import end_to_end, evaluate
 from cpsr.formats.gold import read_gold
 from cpsr.graph.measures import MEASURES
-from recipes.materials import SETS, data_folder, gold_file, sample_kb
+from recipes.materials import DEV_SETS, SETS, data_folder, gold_file, ner_documents, sample_kb, wide_kb
 from tests.bench.measuring import cpu_seconds, messages
 from tests.helpers.held_out import build_held_out
 from tests.helpers.making import book, encode
@@ -49,7 +49,7 @@ def spacy_seconds(name):
 
 def given():
     """Accuracy and speed on given mentions."""
-    linkers = open_each(["all"], Linking(sample_kb().path))
+    linkers = open_each(["all"], Linking(wide_kb().path))
     for measure in sorted(MEASURES.keys() - {"jaccard"}):
         linker = Linker.open(linkers["cpsr"].kb, method="cpsr-thesis", relatedness=measure)
         linkers[f"cpsr-thesis, {measure}"] = linker
@@ -84,7 +84,7 @@ def spotting():
         return encode({"text": json.loads(message)["text"]})
 
     rows = []
-    for method, linker in open_each(["all"], Linking(sample_kb().path, spot=True)).items():
+    for method, linker in open_each(["all"], Linking(wide_kb().path, spot=True)).items():
         seconds = [seconds_for(linker, name, text_of) for name in WITH_TEXT]
         scores = [evaluate(linker, documents).end_to_end for documents in sets]
         rows.append(
@@ -102,6 +102,21 @@ def spotting():
         [f"--spot ({' / '.join(WITH_TEXT)})", "spots' F1", "precision", "recall", "F1", "MB/s"],
         rows,
     )
+
+
+def names():
+    """The default method from the text alone, beside a transformer's NER and then the linker."""
+    spotter = Linker.open(wide_kb(), spot=True)
+    with_concepts, rows = Linker.open(spotter.kb, spot=True, concepts=True), []
+    for name in DEV_SETS[1:]:
+        gold = read_gold(gold_file("dev", name))
+        scores = [end_to_end(linker, gold) for linker in (spotter, with_concepts)]
+        cells = [percents([each.spots.f1, each.links.f1]) for each in scores] + [""]
+        if name not in SETS:
+            after_ner = end_to_end(spotter, gold, ner_documents("dev", name))
+            cells[-1] = percents([after_ner.spots.f1, after_ner.links.f1])
+        rows.append([name, *cells])
+    show(["F1 (spots / links)", "--spot", "--spot --concepts", "NER"], rows)
 
 
 def languages():
@@ -132,7 +147,7 @@ def languages():
         show([title, "accuracy", "candidate recall", "precision", "F1", "F1 with --spot"], rows)
 
 
-PARTS = {part.__name__: part for part in (given, spotting, languages)}
+PARTS = {part.__name__: part for part in (given, spotting, names, languages)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -124,8 +124,8 @@ def test_a_python_ner_that_cuts_a_word_is_not_told_to_change_its_unit(linker):
     own = document("é a[Page |PER].")
     with pytest.raises(DocumentError, match="cuts a word"):
         linker.link(own)
-    for shape in ("spacy", "hugging face"):
-        assert linker.link(written(shape, own)[0]).annotations[0].text == "Page "
+    for shape, name in (("spacy", "Page "), ("hugging face", "aPage ")):
+        assert linker.link(written(shape, own)[0]).annotations[0].text == name
 
 
 def test_flair_writes_a_line_break_in_a_name_as_a_space(linker):
@@ -186,3 +186,41 @@ def test_a_list_of_something_else_is_refused(linker, items):
 )
 def test_each_ners_labels_have_their_kind(kind, labels):
     assert {label_kind(label) for label in labels} == {kind}
+
+
+@pytest.mark.parametrize(
+    ("text", "pieces", "expected"),
+    [
+        ("To Indianapolis.", [(3, 10), (10, 15)], ["Indianapolis"]),
+        ("To Indianapolis.", [(3, 10)], ["Indianapolis"]),
+        (
+            "Tony Blair, é Rotterdam",
+            [(0, 7), (7, 10), (14, 17), (20, 23)],
+            ["Tony Blair", "Rotterdam"],
+        ),
+        ("दिल्ली में", [(0, 1)], ["दिल्ली"]),
+        (
+            "東京大阪 Paris-Rome",
+            [(0, 2), (2, 4), (5, 10), (11, 15)],
+            ["東京", "大阪", "Paris", "Rome"],
+        ),
+    ],
+)
+def test_word_pieces_are_widened_and_joined(text, pieces, expected):
+    found = [{"entity_group": "LOC", "word": "x", "start": a, "end": b} for a, b in pieces]
+    assert read_spans(as_document({"text": text, "entities": found})).names == expected
+
+
+def test_flairs_offsets_skip_zero_width_characters(linker):
+    text = "\ufeffمی\u200cرود Lon\u200cdon\u200c Peru"
+    spans = [(6, 12, "London"), (13, 17, "Peru")]
+    found = [{"text": name, "start_pos": a, "end_pos": b, "labels": []} for a, b, name in spans]
+    result = linker.link({"text": text, "entities": found})
+    assert titles(result) == ["London", "Peru"]
+    assert [(each.start, each.end) for each in result.annotations] == [(6, 12), (13, 17)]
+
+
+def test_labels_of_other_languages_and_services_are_known():
+    kinds = {"PRS": PERSON, "placeName": PLACE, "OG": ORGANISATION, "TITLE": OTHER}
+    kinds |= dict.fromkeys(["MSR", "TME", "QT", "Skill", "PersonType"], NOT_A_NAME)
+    assert {label: label_kind(label) for label in kinds} == kinds

@@ -19,6 +19,8 @@ from mwparserfromhell.parser import ParserError
 from cpsr.builder.source import CHUNK_BYTES, Page, PageSource, ParsedChunk, ParseTask
 from cpsr.builder.sources.blocks import read_blocks
 from cpsr.builder.sources.page_props import props_of, read_page_props
+from cpsr.builder.sources.script_variants import title_variants
+from cpsr.builder.sources.sense_links import sense_links
 from cpsr.builder.sources.site import ARTICLE, Site, read_site
 from cpsr.builder.sources.wikitext import parse_wikitext
 from cpsr.errors import CpsrError
@@ -103,7 +105,8 @@ def _parse(site: Site, props_file: Path, dump: Path, first_line: int, xml: bytes
     for element in _xml(dump, first_line, b"<pages>%b</pages>" % xml):
         try:
             if page := _article(element, site, props):
-                pages.append(page)
+                variants = title_variants(page.title, site.language)
+                pages += page, *(Page(each, redirect=page.title) for each in variants)
         except (ValueError, OverflowError, ParserError, TimeoutError):
             skipped += 1
     return ParsedChunk(pages, skipped)
@@ -127,12 +130,16 @@ def _article(element: Element, site: Site, props: Array) -> Page | None:
     with _time_limit(), _without_gc():
         prose = parse_wikitext(wikitext, site)
     qid, flagged = props_of(props, int(element.findtext("id", "0")))
+    # Templates speak only for a page that page_props does not know, but it never flags an index.
+    lists_senses = flagged or prose.is_index or (prose.disambiguation and not qid)
     return Page(
         title,
         prose.text,
-        prose.links,
-        # Templates speak only for a page that page_props does not know.
-        disambiguation=flagged or (prose.disambiguation and not qid),
+        sense_links(title, prose.text, prose.links) if lists_senses else prose.links,
+        disambiguation=lists_senses,
+        aliases=sorted(
+            {text for texts in prose.variants if title in texts for text in texts} - {title}
+        ),
         qid=qid,
         types=[prose.infobox] if prose.infobox else [],
     )

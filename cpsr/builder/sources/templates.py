@@ -1,6 +1,15 @@
 """What a template's name says. Templates are never expanded."""
 
 import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+_LISTS = tomllib.loads(Path(__file__).with_name("templates.toml").read_text(encoding="utf-8"))
+NOTES, INDEXES = frozenset(_LISTS["notes"]), frozenset(_LISTS["indexes"])
+_LINKS = _LISTS["links"] | {
+    each.lower(): [each + " {0}", "{1}"] for each in _LISTS["ship_prefixes"]
+}
 
 _INFOBOX = re.compile(
     r"(?:^| )(?:infobox|ficha del?|infotaula(?: de)?|infocaseta|infokast|infoboks|infolentelė"
@@ -15,7 +24,7 @@ _DISAMBIGUATION = re.compile(
 )
 # The unnamed parameters that these put into a sentence.
 SHOWN_PARAMETERS = {
-    **dict.fromkeys(("nowrap", "nobr", "small", "nobold", "nihongo", "abbr", "ill"), slice(1)),
+    **dict.fromkeys(("nowrap", "nobr", "small", "nobold", "nihongo", "abbr"), slice(1)),
     **dict.fromkeys(("lang", "transl", "transliteration"), slice(-1, None)),
     **dict.fromkeys(("convert", "cvt"), slice(2)),
 }
@@ -39,3 +48,21 @@ def infobox_type(name: str) -> str:
 def marks_disambiguation(name: str) -> bool:
     """Whether the template with this `template_name` makes a page a disambiguation page."""
     return bool(_DISAMBIGUATION.fullmatch(name))
+
+
+def is_see_also(heading: str) -> bool:
+    """Whether a heading is "See also", in one of the larger wikis' languages."""
+    return heading.strip(" :").lower() in _LISTS["see_also"]
+
+
+def made_link(name: str, unnamed: Sequence[str]) -> tuple[str, str] | None:
+    """The target and the anchor of the link that a template makes of its parameters, if it does.
+
+    >>> made_link("hms", ["Surprise", "1796"])
+    ('HMS Surprise (1796)', 'HMS Surprise')
+    """
+    if name not in _LINKS or not unnamed:
+        return None
+    values = [*map(str.strip, unnamed), "", ""]
+    anchor, qualifier = (pattern.format(*values).strip() for pattern in _LINKS[name])
+    return f"{anchor} ({qualifier})" if qualifier else anchor, anchor

@@ -15,6 +15,7 @@ from mwparserfromhell.parser import CTokenizer, tokens
 
 from cpsr.builder.source import Link
 from cpsr.builder.sources import templates
+from cpsr.builder.sources.script_variants import CONVERSION, shown_text, variant_texts
 from cpsr.builder.sources.site import CATEGORY, FILE, OTHER_LANGUAGE, Site
 
 # A link is written as _LINK, its number, _LINK, its anchor and _END.
@@ -35,6 +36,8 @@ _TAG = re.compile(
 _TAG_TEXTS = dict.fromkeys(("br", "p", "div", "li", "tr", "hr"), _BREAK) | {"td": " ", "th": " "}
 _ESCAPES = {ord(mark): f"&#{ord(mark)};" for mark in "[]{}|=*#:;"}
 _STYLE = re.compile("''(?:'''|')?")
+# Before there were templates for it, a hatnote was an indented line in italics.
+_OLD_HATNOTE = re.compile(r"\A(?:\s*:+ *''.*)+")
 _SWITCH = re.compile(r"__[^\W\da-z]+?__")
 _EMPTY_BRACKETS = re.compile(r"\([ ,;]*\)")
 _UNSPACED_SCRIPTS = ("HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
@@ -46,12 +49,14 @@ _Parts = list[tuple[type, str]]
 
 
 class Prose(NamedTuple):
-    """A page's plain text and links, the type of its first infobox, and its disambiguation flag."""
+    """A page's plain text and links, the type of its first infobox, and what its markup says."""
 
     text: str
     links: list[Link]
     infobox: str
     disambiguation: bool
+    is_index: bool  # a list of the people or things that share a name
+    variants: list[list[str]]  # words that it gives in several scripts
 
 
 def parse_wikitext(wikitext: str, site: Site) -> Prose:
@@ -60,17 +65,21 @@ def parse_wikitext(wikitext: str, site: Site) -> Prose:
     The running text comes first, then the infobox fields, table rows and captions that hold links.
     """
     wikitext = _TAG.sub(_tag_text, wikitext).replace("<", "&lt;")
+    wikitext = _OLD_HATNOTE.sub("", wikitext)
     for opening, closing in (("{{", "}}"), ("[[", "]]")):
         if wikitext.count(opening) - wikitext.count(closing) > _MOST_UNCLOSED:
             raise ValueError(f"too many {opening} are left open")
     page = _Rendering(wikitext, site)
     running = page.parts()[0][1]
-    text, links = _placed(_tidied("\n".join([running, *page.asides])), page.targets)
+    marked = "\n".join([running, *page.asides])
+    variants = [texts for texts in map(variant_texts, CONVERSION.finditer(marked)) if texts[1:]]
+    text, links = _placed(_tidied(CONVERSION.sub(shown_text, marked)), page.targets)
     disambiguation = "__DISAMBIG__" in running or any(
         map(templates.marks_disambiguation, page.template_names)
     )
     infobox = next(filter(None, map(templates.infobox_type, page.template_names)), "")
-    return Prose(text, links, infobox, disambiguation)
+    is_index = not templates.INDEXES.isdisjoint(page.template_names)
+    return Prose(text, links, infobox, disambiguation, is_index, variants)
 
 
 def _tag_text(tag: re.Match[str]) -> str:
@@ -123,6 +132,11 @@ class _Rendering:
             if namespace == CATEGORY or (namespace == OTHER_LANGUAGE and not label):
                 return ""
         anchor = label.strip(_GAP + " ") or written.removeprefix(":")
+        if conversion := CONVERSION.fullmatch(anchor):
+            self._set_aside(*(self._marked(title, text) for text in variant_texts(conversion)[1:]))
+        return self._marked(title, CONVERSION.sub(shown_text, anchor))
+
+    def _marked(self, title: str, anchor: str) -> str:
         if not title or _LINK in anchor:
             return anchor
         self.targets.append(title)
@@ -130,7 +144,7 @@ class _Rendering:
 
     def template(self) -> str:
         """What a template shows in a sentence. Named parameters with links are set aside."""
-        place = len(self.template_names)
+        place, asides = len(self.template_names), len(self.asides)
         (_, written), *parts = self.parts()
         name = templates.template_name(written.replace(_GAP, ""))
         self.template_names.insert(place, name)
@@ -141,6 +155,11 @@ class _Rendering:
                 self._set_aside(text)
             else:
                 unnamed.append(text)
+        if name in templates.NOTES:
+            del self.asides[asides:]
+            return _GAP
+        if link := templates.made_link(name, unnamed):
+            return self._marked(self.site.target(link[0])[1], link[1]) + _GAP
         if name in templates.SHOWN_PARAMETERS:
             return " ".join(unnamed[templates.SHOWN_PARAMETERS[name]])
         return ", ".join(text for text in unnamed if _LINK in text) or " " + _GAP
