@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from cpsr.batch import PreparedDocument, prepare
-from cpsr.documents import MAX_MENTIONS, UNLISTED, Document, Mention
+from cpsr.documents import MAX_MENTIONS, MAX_NAME_LENGTH, UNLISTED, Document, Mention
 from cpsr.errors import DocumentError
-from cpsr.formats.offsets import NOWHERE, unit_offsets
+from cpsr.formats.offsets import NOWHERE, Spans, unit_offsets
 from cpsr.kb.optional_arrays import require_array
 from cpsr.kb.phrases import CERTAIN, find_phrases
 from cpsr.kb.reader import KnowledgeBase
@@ -52,7 +52,7 @@ def prepare_spotted(
         spans = np.column_stack([matches["start"], matches["end"]]).astype(np.int64)
     if wanted is not Spotting.EVERY_MATCH:
         sent = _sent_spans(prepare(document, kb)) if is_listed else spans[:0]
-        spans = spans[_keep_longest(np.concatenate([sent, spans]), len(text))[len(sent) :]]
+        spans = _without_overlaps(spans, sent, len(text))
     _include_last_stops(spans, characters)
     if wanted is Spotting.NAMES_ONLY:
         spans = spans[[not text[start:end].islower() for start, end in spans.tolist()]]
@@ -60,11 +60,14 @@ def prepare_spotted(
         problem = f"spotting finds more than {MAX_MENTIONS:,} mentions; send the text in parts"
         raise DocumentError("too_large", problem, document.id)
 
-    names = [text[start:end] for start, end in spans.tolist()]
+    starts, ends = offsets = spans.T.tolist()
+    names = [text[start:end] for start, end in zip(starts, ends, strict=True)]
     if document.offsets != "codepoints":
-        spans = unit_offsets(text, document.offsets)[spans]
-    mentions = [*document.mentions, *map(Mention, *spans.T.tolist(), names)]
-    return prepare(replace(document, mentions=mentions), kb)._replace(spotted=len(names))
+        offsets = unit_offsets(text, document.offsets)[spans].T.tolist()
+    spotted = replace(document, mentions=[*document.mentions, *map(Mention, *offsets, names)])
+    if not is_listed and sum(map(len, names)) <= MAX_NAME_LENGTH:  # so no limit can be passed
+        return PreparedDocument(spotted, Spans(names, starts), {}, len(names))
+    return prepare(spotted, kb)._replace(spotted=len(names))
 
 
 def _sent_spans(prepared: PreparedDocument) -> Array:
@@ -74,18 +77,21 @@ def _sent_spans(prepared: PreparedDocument) -> Array:
 
 
 @kernel
-def _keep_longest(spans: Array, length: int) -> Array:
-    """Which of `spans` [span, 2] to keep [span], in a text of `length`, so that none overlap.
+def _without_overlaps(found: Array, sent: Array, length: int) -> Array:
+    """The `found` spans [span, 2] to keep beside those `sent`, in a text of `length`.
 
-    From the longest down, each is kept if it overlaps no kept one. Ties go to the earlier row.
+    From the longest down, each is kept if it overlaps no kept one. Ties go to the earlier row, and
+    to those sent.
     """
+    spans = np.concatenate((sent, found))
     is_kept, is_taken = np.zeros(len(spans), np.bool_), np.zeros(length, np.bool_)
     for i in np.argsort(spans[:, 0] - spans[:, 1], kind="mergesort"):
         start, end = spans[i, 0], spans[i, 1]
         # A kept span is at least as long, so it cannot lie strictly inside this one.
         if not (is_taken[start] or is_taken[end - 1]):
             is_kept[i] = is_taken[start:end] = True
-    return is_kept
+    kept: Array = found[is_kept[len(sent) :]]
+    return kept
 
 
 @kernel

@@ -184,7 +184,11 @@ def end_to_end(
         if entity != GOLD_NIL
     }
     texts = (Document(text=each.text, id=each.id, offsets=each.offsets) for each in documents)
-    found = [(n, a) for n, result in enumerate(linker.link_many(from_ner or texts)) for a in result.annotations]
+    found = [
+        (n, a)
+        for n, result in enumerate(linker.link_many(from_ner or texts))
+        for a in result.annotations
+    ]
     spots = {(n, each.start, each.end) for n, each in found}
     links = {(n, each.start, each.end, each.entity) for n, each in found if each.entity}
     return EndToEnd(

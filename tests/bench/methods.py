@@ -16,7 +16,15 @@ from cpsr.cli.tables import print_table
 from cpsr.evaluation.scores import end_to_end, evaluate
 from cpsr.formats.gold import read_gold
 from cpsr.graph.measures import MEASURES
-from recipes.materials import DEV_SETS, SETS, data_folder, gold_file, ner_documents, sample_kb, wide_kb
+from recipes.materials import (
+    DEV_SETS,
+    SETS,
+    data_folder,
+    gold_file,
+    ner_documents,
+    sample_kb,
+    wide_kb,
+)
 from tests.bench.measuring import cpu_seconds, messages
 from tests.helpers.held_out import build_held_out
 from tests.helpers.making import book, encode

@@ -21,6 +21,7 @@ CHANGED = LinkingOptions(
     relatedness="pmi",
     cues=Path("cues.toml"),
     spot=True,
+    concepts=True,
     min_link_probability=0.1,
     overlay=[Path("own.csv")],
     attributes="sector",
