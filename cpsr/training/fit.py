@@ -14,6 +14,7 @@ _EPOCHS = 5
 _MIN_STEPS = 1500
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.15
+_MIN_TUNING_STEPS, _TUNING_RATE = 400, 0.003
 
 
 class Examples(NamedTuple):
@@ -26,10 +27,51 @@ class Examples(NamedTuple):
     weights: Array  # for each group, how much each of its mentions counts
 
 
-# On matrices this small, threads only spin, and their number would change the weights.
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
+class _Schedule(NamedTuple):
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    penalty: float  # on half the squared weights, beside a group's mean loss
+
+
 def fit(examples: Examples, random: np.random.Generator) -> Network:
     """Fit a network to the examples. The same examples and random state give the same weights."""
+    width, groups = examples.features.shape[1], np.count_nonzero(np.diff(examples.bounds))
+    hidden = random.normal(0, width**-0.5, (width, HIDDEN_UNITS))
+    weights = Network(
+        hidden.astype(np.float32), random.normal(0, 0.1, HIDDEN_UNITS).astype(np.float32)
+    )
+    steps = max(_EPOCHS * int(groups) // _GROUPS_A_STEP, _MIN_STEPS)
+    schedule = _Schedule(steps, _LEARNING_RATE, _WEIGHT_DECAY, 0)
+    fitted: Network = _descend(examples, None, weights, schedule, random)
+    return fitted
+
+
+def fit_near(
+    start: Network, examples: Examples, stiffness: float, random: np.random.Generator
+) -> Network:
+    """Fit a network that stays near `start`, under a Gaussian prior of precision `stiffness`.
+
+    The prior is set against the summed loss, so more examples can move the network further.
+    """
+    groups = int(np.count_nonzero(np.diff(examples.bounds)))
+    steps = max(_EPOCHS * groups // _GROUPS_A_STEP, _MIN_TUNING_STEPS)
+    schedule = _Schedule(steps, _TUNING_RATE, 0, stiffness / groups)
+    no_change = Network(np.zeros_like(start.hidden), np.zeros_like(start.output))
+    change = _descend(examples, start, no_change, schedule, random)
+    return Network(start.hidden + change.hidden, start.output + change.output)
+
+
+# On matrices this small, threads only spin, and their number would change the weights.
+@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
+def _descend(
+    examples: Examples,
+    start: Network | None,
+    weights: Network,
+    schedule: _Schedule,
+    random: np.random.Generator,
+) -> Network:
+    """Run Adam on `weights`, which read standardised features, and are added to any `start`."""
     features = examples.features
     sizes = np.diff(examples.bounds)
     groups = np.flatnonzero(sizes)
@@ -40,31 +82,34 @@ def fit(examples: Examples, random: np.random.Generator) -> Network:
     mean[0], scale[0] = 0, 1
     mean, scale = mean.astype(np.float32), scale.astype(np.float32)
 
-    hidden = random.normal(0, features.shape[1] ** -0.5, (features.shape[1], HIDDEN_UNITS))
-    weights = [hidden.astype(np.float32), random.normal(0, 0.1, HIDDEN_UNITS).astype(np.float32)]
     momenta, variances = ([np.zeros_like(each) for each in weights] for _ in range(2))
-    steps = max(_EPOCHS * len(groups) // _GROUPS_A_STEP, _MIN_STEPS)
-    for step in range(1, steps + 1):
+    for step in range(1, schedule.steps + 1):
         chosen = groups[random.integers(len(groups), size=_GROUPS_A_STEP)]
         bounds = bounds_from_sizes(sizes[chosen])
         group_of = owners(bounds)
         rows = (examples.bounds[chosen] - bounds[:-1])[group_of] + np.arange(len(group_of))
         inputs = (features[rows] - mean) * scale
-        units = np.maximum(inputs @ weights[0], 0)
-        expected = probabilities(units @ weights[1], bounds) * examples.mentions[chosen][group_of]
+        sums, output = inputs @ weights.hidden, weights.output
+        if start:
+            sums, output = sums + features[rows] @ start.hidden, output + start.output
+        units = np.maximum(sums, 0)
+        expected = probabilities(units @ output, bounds) * examples.mentions[chosen][group_of]
         counts_for = examples.weights[chosen][group_of] / _GROUPS_A_STEP
         error = ((expected - examples.right[rows]) * counts_for).astype(np.float32)
-        gradients = [inputs.T @ ((units > 0) * error[:, None]) * weights[1], error @ units]
+        gradients = [inputs.T @ ((units > 0) * error[:, None]) * output, error @ units]
 
-        rate = _LEARNING_RATE * min(step / 100, 1) * (1 - step / steps)
+        rate = schedule.learning_rate * min(step / 100, 1) * (1 - step / schedule.steps)
         for weight, gradient, momentum, variance in zip(
             weights, gradients, momenta, variances, strict=True
         ):
+            gradient += schedule.penalty * weight
             momentum += 0.1 * (gradient - momentum)
             variance += 0.01 * (gradient * gradient - variance)
-            weight -= rate * (momentum / (np.sqrt(variance) + 1e-8) + _WEIGHT_DECAY * weight)
+            weight -= rate * (
+                momentum / (np.sqrt(variance) + 1e-8) + schedule.weight_decay * weight
+            )
 
     # Fold the standardisation into the weights, so that linking reads raw features.
-    folded = weights[0] * scale[:, None]
+    folded = weights.hidden * scale[:, None]
     folded[0] -= mean @ folded
-    return Network(folded, weights[1])
+    return Network(folded, weights.output)

@@ -40,7 +40,7 @@ class TrainingSet(NamedTuple):
     weight: float = 1
 
 
-class _GoldBatch(NamedTuple):
+class GoldBatch(NamedTuple):
     """A batch of gold documents after the stages that need no model."""
 
     kb: KnowledgeBase
@@ -57,26 +57,31 @@ def train(
     Raises CpsrError if too few gold entities are among their mentions' candidates.
     """
     random = np.random.default_rng(seed)
-    as_given = [batch for each in training_sets for batch in _gold_examples(each)]
-    if (found := int(sum(batch.examples.right.sum() for batch in as_given))) < _MIN_RIGHT_ANSWERS:
+    as_given = [batch for each in training_sets for batch in gold_examples(each)]
+    require_enough(as_given)
+    batches = as_given + _varied_examples(training_sets, random)
+
+    is_left_out = np.isin(FINAL_FEATURES, list(without))
+    local = fit(joined([batch.examples for batch in batches], is_left_out), random)
+    examples = [final_examples(batch, local) for batch in batches]
+    final = fit(joined(examples, is_left_out), random)
+    linked_gold = sum(batch.linked_gold for batch in as_given)
+    threshold = _best_threshold(joined(examples[: len(as_given)], is_left_out), final, linked_gold)
+    return Model(local, final, threshold)
+
+
+def require_enough(batches: Sequence[GoldBatch]) -> None:
+    """Raise CpsrError if too few gold entities are among their mentions' candidates."""
+    if (found := int(sum(batch.examples.right.sum() for batch in batches))) < _MIN_RIGHT_ANSWERS:
         raise CpsrError(
             f"only {found} gold mentions have their entity among their candidates; training needs"
             f" {_MIN_RIGHT_ANSWERS}. Check that the gold titles are this KB's, or give more"
         )
-    batches = as_given + _varied_examples(training_sets, random)
-
-    is_left_out = np.isin(FINAL_FEATURES, list(without))
-    local = fit(_joined([batch.examples for batch in batches], is_left_out), random)
-    examples = [_final_examples(batch, local) for batch in batches]
-    final = fit(_joined(examples, is_left_out), random)
-    linked_gold = sum(batch.linked_gold for batch in as_given)
-    threshold = _best_threshold(_joined(examples[: len(as_given)], is_left_out), final, linked_gold)
-    return Model(local, final, threshold)
 
 
 def _varied_examples(
     training_sets: Sequence[TrainingSet], random: np.random.Generator
-) -> list[_GoldBatch]:
+) -> list[GoldBatch]:
     # The largest KB is the most like a user's, so it gets more of the variations.
     most = max(each.kb.manifest.counts.entities for each in training_sets)
     largest = [each for each in training_sets if each.kb.manifest.counts.entities == most]
@@ -84,13 +89,14 @@ def _varied_examples(
     for kb, documents, weight in [*training_sets, *largest * _EXTRA_PASSES]:
         with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
         augmented = [augment(document, kb, random) for document in documents]
-        for batch in _gold_examples(TrainingSet(with_gaps, augmented, weight)):
+        for batch in gold_examples(TrainingSet(with_gaps, augmented, weight)):
             add_exact_title_distractors(batch.examples)
             batches.append(batch)
     return batches
 
 
-def _gold_examples(training_set: TrainingSet) -> list[_GoldBatch]:
+def gold_examples(training_set: TrainingSet) -> list[GoldBatch]:
+    """The documents in batches, each with the examples for the local network."""
     kb, documents, weight = training_set
     all_gold = gold_entities(documents, kb)
     frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
@@ -107,20 +113,23 @@ def _gold_examples(training_set: TrainingSet) -> list[_GoldBatch]:
         rarity = np.where(gold >= 0, frequencies[np.maximum(gold, 0)], 1) ** -_FREQUENCY_DAMPING
         weights = np.bincount(group_of, rarity, len(mentions)) / np.maximum(mentions, 1)
         examples = Examples(featurised.features, bounds, right, mentions, weight * weights)
-        batches.append(_GoldBatch(kb, featurised, examples, int(np.sum(gold != GOLD_NIL))))
+        batches.append(GoldBatch(kb, featurised, examples, int(np.sum(gold != GOLD_NIL))))
     return batches
 
 
-def _final_examples(batch: _GoldBatch, local: Network) -> Examples:
+def final_examples(batch: GoldBatch, local: Network) -> Examples:
+    """The examples for the final network, on the candidates that `local` keeps."""
     kept, nodes = choose_nodes(batch.featurised, local)
     features = featurise_nodes(batch.featurised, kept, nodes, batch.kb).features
     right = batch.examples.right[kept.values]
     return batch.examples._replace(features=features, bounds=kept.bounds, right=right)
 
 
-def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
+def joined(parts: Sequence[Examples], is_left_out: Array | None = None) -> Examples:
+    """The examples as one set, with zeros for the FINAL_FEATURES that are left out."""
     features = np.concatenate([part.features for part in parts])
-    features[:, is_left_out[: features.shape[1]]] = 0
+    if is_left_out is not None:
+        features[:, is_left_out[: features.shape[1]]] = 0
     return Examples(
         features,
         bounds_from_sizes(np.concatenate([np.diff(part.bounds) for part in parts])),
@@ -130,15 +139,16 @@ def _joined(parts: Sequence[Examples], is_left_out: Array) -> Examples:
     )
 
 
-def _best_threshold(examples: Examples, final: Network, linked_gold: int) -> float:
-    """The minimum confidence, in hundredths, with the best F1."""
+def link_counts(examples: Examples, final: Network, thresholds: Sequence[float]) -> Array:
+    """How many links are right, and how many are given, at each threshold: [threshold, 2]."""
     confidences = probabilities(forward(final, examples.features), examples.bounds)
     has_answer = np.diff(examples.bounds) > 0
     best = np.lexsort((-confidences, owners(examples.bounds)))[examples.bounds[:-1][has_answer]]
+    counts = np.stack([examples.right[best], examples.mentions[has_answer]], axis=1)
+    return np.array([counts[confidences[best] >= each].sum(axis=0) for each in thresholds])
 
-    def f1(threshold: float) -> float:
-        is_given = confidences[best] >= threshold
-        given = examples.mentions[has_answer][is_given].sum()
-        return float(2 * examples.right[best][is_given].sum() / (given + linked_gold))
 
-    return max((hundredths / 100 for hundredths in range(100)), key=f1)
+def _best_threshold(examples: Examples, final: Network, linked_gold: int) -> float:
+    """The minimum confidence, in hundredths, with the best F1."""
+    right, given = link_counts(examples, final, [each / 100 for each in range(100)]).T
+    return int(np.argmax(right / (given + linked_gold))) / 100
