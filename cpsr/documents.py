@@ -88,6 +88,7 @@ class Annotation(Struct, omit_defaults=True, gc=False):
     nil: NilCause | None = None
     alternatives: Sequence[Alternative] = ()
     field: str | None = None  # the text field that its offsets are in, if there are several
+    cluster: str | None = None  # of a NIL: equal for the variants of one name
 
 
 class Metrics(Struct, gc=False):

@@ -1,6 +1,7 @@
 """From a method's scores to annotations. Objects are made a column at a time, for speed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
@@ -8,11 +9,13 @@ from msgspec import UNSET
 
 from cpsr.batch import REFUSED, Batch, PreparedDocument, Scores
 from cpsr.documents import Alternative, Annotation, Entity, Metrics, NilCause
+from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged
 from cpsr.methods.method import Method
+from cpsr.nil_clusters import cluster_keys
 from cpsr.text.labels import NOT_A_NAME
 
 Item = TypeVar("Item")
@@ -159,6 +162,8 @@ def annotate(
             _take(vias, outcomes),
             _take(nils, outcomes),
             _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
+            repeat(None),  # `field`
+            cluster_keys(scores.groups, is_linked, batch.names, lexicon_of(kb).words),
         )
     )
     counts = np.bincount(outcomes, minlength=len(vias)).tolist()

@@ -7,19 +7,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from cpsr.errors import CpsrError
+from cpsr.formats.spreadsheets import as_text
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.updates.overlaid_kb import OverlaidKB
 
 _FIELDS = ("key", "title", "type", "id", "qid", "url")
 _WRITERS = {".parquet": pq.ParquetWriter, ".csv": csv.CSVWriter}
 _BATCH_ROWS = 100_000
-# A spreadsheet would run a cell that starts so, unless it is a plain number.
-_FORMULA = r"^([=@\t\r]|[-+].*[^0-9.])"
 
 
 def export_entities(kb: KnowledgeBase, out: Path) -> int:
@@ -44,11 +42,7 @@ def export_entities(kb: KnowledgeBase, out: Path) -> int:
         partial = Path(folder, out.name)
         with partial.open("wb") as file, _WRITERS[suffix](file, schema) as writer:
             for start in range(0, len(numbers), _BATCH_ROWS):
-                cells = columns(start) if suffix != ".csv" else map(_as_text, columns(start))
+                cells = columns(start) if suffix != ".csv" else map(as_text, columns(start))
                 writer.write_batch(pa.record_batch(list(cells), schema))
         partial.replace(out)
     return len(numbers)
-
-
-def _as_text(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(cells, _FORMULA, r"'\1")

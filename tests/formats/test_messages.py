@@ -52,6 +52,7 @@ def test_a_result_has_the_contracts_shape(linker):
         | {"key": "Jimmy Page", "type": "person"}
     }
     nil = {"entity": None, "alternatives": []}
+    assert unknown.pop("cluster") != date.pop("cluster")
     assert unknown == nil | {"start": 37, "end": 40, "text": "Zyx", "nil": "no_candidates"}
     assert date == nil | {
         "start": 44,

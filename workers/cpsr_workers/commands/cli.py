@@ -6,7 +6,7 @@ Each imports its work when it runs, so that the other commands do not wait for F
 from pathlib import Path
 from typing import Annotated, get_args
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from cpsr.cli import options
 from cpsr.errors import Cause, CpsrError
@@ -15,6 +15,7 @@ from cpsr_workers.kafka.connection import Connection
 from cpsr_workers.loop.settings import (
     DeadLetterTopic,
     InputTopic,
+    OutputTopic,
     Replication,
     Settings,
     UpdatesTopic,
@@ -29,6 +30,7 @@ def register(commands: Typer, kb_commands: Typer) -> None:
     """Add the commands to `cpsr` and to `cpsr kb`."""
     commands.command()(worker)
     commands.command()(replay)
+    commands.command()(unknown)
     commands.command()(demo)
     kb_commands.command()(update)
 
@@ -106,6 +108,37 @@ def update(
         run_command(send_updates(updates, undo, connection, updates_topic, replication))
         if not undo:
             run_command(check_names(kb, connection, updates_topic))
+
+
+@options.with_groups
+def unknown(
+    context: Context,
+    connection: Connection,
+    registry: RegistryOptions,
+    files: Annotated[
+        list[Path] | None,
+        Argument(help="Results, or folders of them. If none: --broker's topic, or standard input."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="Write a .csv table, to edit and send with `kb update`.")
+    ] = None,
+    top: Annotated[int, Option(min=1, max=10_000, help="How many names to list.")] = 300,
+    hours: Annotated[
+        float | None, Option(min=0, help="Read only the topic's last so many hours.")
+    ] = None,
+    output_topic: OutputTopic = Settings.output_topic,
+) -> None:
+    """List the names that the KB lacks, the most rising first."""
+    from cpsr_workers.commands.unknown import ResultTopic, list_unknown
+
+    origins = map(context.get_parameter_source, ("broker", "output_topic", "hours"))
+    if not files and any(origin and origin.name != "DEFAULT" for origin in origins):
+        check_topics(output_topic)
+        list_unknown(ResultTopic(output_topic, connection, registry, hours), top, out)
+    elif hours is not None:
+        raise CpsrError("--hours is for a topic, since results in files have no times")
+    else:
+        list_unknown(files or [Path("-")], top, out)
 
 
 def demo(

@@ -10,6 +10,7 @@ from typer import Option
 from cpsr import CpsrError
 
 InputTopic = Annotated[str, Option(envvar="CPSR_INPUT_TOPIC")]
+OutputTopic = Annotated[str, Option(envvar="CPSR_OUTPUT_TOPIC")]
 DeadLetterTopic = Annotated[str, Option(envvar="CPSR_DEAD_LETTER_TOPIC")]
 UpdatesTopic = Annotated[str, Option(envvar="CPSR_UPDATES_TOPIC")]
 Replication = Annotated[
@@ -39,7 +40,7 @@ class Settings:
         str, Option(envvar="CPSR_GROUP", help="Workers in one group share the work.")
     ] = "cpsr"
     input_topic: InputTopic = "docs.in"
-    output_topic: Annotated[str, Option(envvar="CPSR_OUTPUT_TOPIC")] = "docs.linked"
+    output_topic: OutputTopic = "docs.linked"
     dead_letter_topic: DeadLetterTopic = "docs.dlq"
     updates_topic: UpdatesTopic = "kb.updates"
     updates: Annotated[bool, Option(envvar="CPSR_UPDATES", help="Follow live KB updates.")] = True

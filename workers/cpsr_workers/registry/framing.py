@@ -42,6 +42,15 @@ _RESULT_SCHEMAS = {
 }
 
 
+def record_reader(
+    schema: Any, imports: dict[str, str], spots: bool
+) -> Callable[[bytes], Any] | None:
+    """A function from a value, less its prefix, to its record. None for a JSON Schema."""
+    if schema.schema_type == "PROTOBUF":
+        return protobuf_reader(file_descriptor(schema.schema_str, imports), spots)
+    return None if schema.schema_type == "JSON" else avro_reader(schema.schema_str, imports)
+
+
 class FramedFormats:
     """The formats of the schemas that a worker has met. It needs the registry only for new ones."""
 
@@ -92,12 +101,9 @@ class FramedFormats:
             return True
         if (schema := self._registry.schema(prefix)) is None:
             return False
-        kind, imports, read = schema.schema_type or "AVRO", self._registry.imports(schema), None
+        kind, imports = schema.schema_type or "AVRO", self._registry.imports(schema)
         try:
-            if kind == "AVRO":
-                read = avro_reader(schema.schema_str, imports)
-            elif kind == "PROTOBUF":
-                read = protobuf_reader(file_descriptor(schema.schema_str, imports), self._spots)
+            read = record_reader(schema, imports, self._spots)
             write = _RESULT_SCHEMAS[kind].write
         except Exception as error:  # each parser has its own error classes
             raise CpsrError(f"cannot use {_schema_name(prefix)} ({kind}): {error}") from None

@@ -1,0 +1,1 @@
+"""`cpsr unknown`: from results to a ranked table of the names that the KB lacks."""
