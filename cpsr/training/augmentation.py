@@ -63,11 +63,11 @@ def augment(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generat
         document = without_labels(document)
     if random.random() < _CUT_SHORT and document.mentions:
         first, count = random.integers(len(document.mentions)), random.integers(_SHORT_MENTIONS) + 1
-        document = _excerpt(document, int(first), int(count))
+        document = excerpt(document, int(first), int(count))
     return document if has_text or random.random() > _ADD_TEXT else with_names_as_text(document)
 
 
-def _excerpt(document: GoldDocument, first: int, count: int) -> GoldDocument:
+def excerpt(document: GoldDocument, first: int, count: int) -> GoldDocument:
     """A few of the mentions, with about a sentence of the text around them."""
     document = replace(document, mentions=document.mentions[first:][:count])
     names, starts = read_spans(document)
