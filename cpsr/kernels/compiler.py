@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,13 +11,19 @@ import numba
 import xxhash
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import CPUDispatcher
+from numba.core.types import unliteral
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from cpsr.kernels import cache as disk_cache
+from cpsr.kernels.pipeline import Pipeline
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: sums keep their order, so that every CPU and batch gives the same bits.
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -31,14 +37,38 @@ def source_digest(module: str) -> str:
     return xxhash.xxh32_hexdigest("".join([source, *map(source_digest, imported)]).encode())
 
 
+class _Callee(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as other kernels call it: with no wrapper for Python, and no machine code yet."""
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Forget the values of constants, for each of which Numba would compile it again."""
+        keywords = {name: unliteral(each) for name, each in keywords.items()}
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
+
+
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as Python calls it. Its machine code holds all that it calls, and is cached."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool | str) -> None:
+        digest = source_digest(function.__module__)
+        # The machine code's symbols are made from this name, so two versions must not share it.
+        function.__qualname__ += "_" + digest
+        super().__init__(function, {}, _OPTIONS | options, Pipeline)
+        self._cache = disk_cache.KernelCache(function, digest)
+
+    @cached_property
+    def _callee(self) -> _Callee:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return _Callee(self.py_func, {}, options, Pipeline)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What Numba sees where a kernel names this one."""
+        return self._type if self.is_compiling else self._callee._type
+
+
 def _compile(function: Function, **options: bool | str) -> Function:
-    digest = source_digest(function.__module__)
-    # The machine code's symbols are made from this name, so two versions must not share it.
-    function.__qualname__ += "_" + digest
-    # No fastmath: sums keep their order, so that every CPU and batch gives the same bits.
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    dispatcher._cache = disk_cache.KernelCache(function, digest)
-    return cast(Function, dispatcher)
+    return cast(Function, Kernel(function, **options))
 
 
 def kernel(function: Function) -> Function:
