@@ -12,7 +12,7 @@ import xxhash
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import CPUDispatcher
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
