@@ -147,6 +147,18 @@ def evaluate(linker: Linker, documents: Sequence[GoldDocument]) -> Evaluation:
     )
 
 
+def link_tallies(linker: Linker, documents: Sequence[GoldDocument]) -> Array:
+    """How many of each document's links are right, are given and are in its gold: [document, 3]."""
+    outcomes = _link(linker, documents)[0]
+    document_of = owners(bounds_of([document.mentions for document in documents]))
+    kinds = (
+        outcomes.answer == outcomes.gold,
+        outcomes.answer != NO_ENTITY,
+        outcomes.gold != GOLD_NIL,
+    )
+    return np.stack([np.bincount(document_of, each, len(documents)) for each in kinds], axis=1)
+
+
 def _link(linker: Linker, documents: Sequence[GoldDocument]) -> tuple[_Outcomes, Array, Array]:
     parts, exact, iterations = [], [], []
     for batch, gold in gold_batches(documents, linker.kb):

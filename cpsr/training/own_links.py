@@ -7,7 +7,6 @@ keeps these pages out of the topic vectors and the types; here their counts are 
 import numpy as np
 from msgspec.structs import replace
 
-from cpsr.errors import CpsrError
 from cpsr.formats.gold import GoldDocument
 from cpsr.gold import gold_batches, gold_entities
 from cpsr.kb.reader import KnowledgeBase
@@ -22,10 +21,13 @@ _NOT_CASES = ~np.uint32(AS_ACRONYM | AS_WORD)
 
 
 def own_links_training_set(kb: KnowledgeBase) -> TrainingSet:
-    """The KB's training pages as gold, with a view of the KB that lacks their links."""
+    """The KB's training pages as gold, with a view of the KB that lacks their links.
+
+    It has no documents if the KB's corpus has no links to spare.
+    """
     pages = [_with_entities_only(page, kb) for page in kb.training_pages()]
     if not any(page.mentions for page in pages):
-        raise CpsrError("this KB's corpus has too few links to train on; give gold files instead")
+        return TrainingSet(kb, [])
     return TrainingSet(WithoutPages(kb, pages), pages)
 
 
@@ -45,6 +47,9 @@ class WithoutPages(KnowledgeBase):
 
     def __init__(self, kb: KnowledgeBase, pages: list[GoldDocument]) -> None:
         vars(self).update(vars(kb))
+        # With this table, a linker would open the whole KB again, to lay the table's rows over it.
+        tables = {name: each for name, each in kb.manifest.tables.items() if name != "own_updates"}
+        self.manifest = replace(kb.manifest, tables=tables)
         columns = ((b.names.keys, b.names.cases, gold) for b, gold in gold_batches(pages, kb))
         keys, cases, entities = map(np.concatenate, zip(*columns, strict=True))
         self._ids, places = np.unique(_sense_ids(keys, entities), return_inverse=True)

@@ -24,7 +24,8 @@ def test_a_model_learns_the_habits_of_its_gold_and_is_reproducible(demo_kb, tmp_
     habits += [{"mentions": [{"text": "London", "gold": None}]}] * 200
     gold = write_lines(tmp_path / "gold.jsonl", demo_gold() + habits)
     for name in ("a.json", "b.json"):
-        assert cpsr("train", "--kb", demo_kb, "--out", tmp_path / name, gold).returncode == 0
+        arguments = "--kb", demo_kb, "--out", tmp_path / name, "--from-scratch", "--force"
+        assert cpsr("train", *arguments, gold).returncode == 0
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
 
     trained, shipped = Linker.open(demo_kb, model=tmp_path / "a.json"), Linker.open(demo_kb)
@@ -39,11 +40,15 @@ def test_a_model_learns_the_habits_of_its_gold_and_is_reproducible(demo_kb, tmp_
 
 @pytest.mark.slow
 def test_too_little_gold_is_refused(demo_kb, tmp_path):
-    gold = write_lines(tmp_path / "gold.jsonl", demo_gold()[:2])
-    for arguments in ([gold], []):
+    few = [each | {"mentions": each["mentions"][:1]} for each in demo_gold()[:6]]
+    gold = write_lines(tmp_path / "gold.jsonl", few)
+    for arguments, problem in [
+        ([gold], b"tuning needs 10"),
+        ([gold, "--from-scratch"], b"training needs 100"),
+    ]:
         printed = cpsr("train", "--kb", demo_kb, "--out", tmp_path / "model.json", *arguments)
         assert printed.returncode == 1
-        assert b"training needs 100" in printed.stderr
+        assert problem in printed.stderr
     assert b"cannot write" in cpsr("train", "--kb", demo_kb, "--out", gold, gold).stderr
     assert not (tmp_path / "model.json").exists()
 
@@ -63,7 +68,7 @@ def topical_pages():
 def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_path):
     pages = topical_pages()
     build_kb([in_memory(pages)], tmp_path / "kb")
-    view, held_out = own_links_training_set(KnowledgeBase(tmp_path / "kb"))
+    view, held_out, _ = own_links_training_set(KnowledgeBase(tmp_path / "kb"))
     texts = {document.text for document in held_out}
     build_kb([in_memory(each for each in pages if each.text not in texts)], tmp_path / "rest")
     rest = KnowledgeBase(tmp_path / "rest")

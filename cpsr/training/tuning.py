@@ -1,0 +1,83 @@
+"""Tuning: a model learns from a few gold documents, and stays near the model that it starts from.
+
+Two things hold it there. A prior keeps its weights near the start's, and rehearsal keeps its
+answers near the start's on other text. Both have a fixed strength, so more gold moves it further.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from cpsr.errors import CpsrError
+from cpsr.formats.gold import GoldDocument
+from cpsr.gold import gold_entities
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.scoring.model import Model
+from cpsr.scoring.network import forward, probabilities
+from cpsr.training.augmentation import augment, excerpt
+from cpsr.training.fit import Examples, fit_near
+from cpsr.training.train import TrainingSet, final_examples, gold_examples, joined
+
+_PRIOR_PRECISION = 100
+_MIN_RIGHT_ANSWERS = 10
+_REHEARSED_MENTIONS = 15_000
+_REHEARSED_WEIGHT = 0.25  # of a group, where a gold mention has about 1
+_EXCERPT_MENTIONS = (2, 4, 8, 16, 32)
+_LABELS = {"person": "PER", "place": "LOC", "organisation": "ORG", "other": "MISC"}
+
+
+def tune(
+    training_sets: Sequence[TrainingSet],
+    start: Model,
+    rehearsed: Sequence[Examples],
+    stiffness: float = 1,
+    seed: int = 0,
+) -> Model:
+    """The model `start`, with its final network fitted to the gold and to the `rehearsal`s.
+
+    `stiffness` scales both things that hold it back. Raises CpsrError if too few gold entities are
+    among their mentions' likely candidates.
+    """
+    gold = joined([part for each in training_sets for part in _examples(each, start)])
+    if (found := int(gold.right.sum())) < _MIN_RIGHT_ANSWERS:
+        raise CpsrError(
+            f"only {found} gold mentions have their entity among their likely candidates; tuning"
+            f" needs {_MIN_RIGHT_ANSWERS}. Check that the gold titles are this KB's, or give more"
+        )
+    # Lighter copies of the gold make up half of each step, so that a step is never without it.
+    copies = max(sum(len(each.mentions) for each in rehearsed) // len(gold.mentions), 1)
+    parts = [gold._replace(weights=gold.weights / copies)] * copies
+    parts += [each._replace(weights=each.weights * stiffness) for each in rehearsed]
+    random = np.random.default_rng(seed)
+    final = fit_near(start.final, joined(parts), _PRIOR_PRECISION * stiffness, random)
+    return replace(start, final=final)
+
+
+def rehearsal(pages: TrainingSet, start: Model, seed: int = 0) -> Examples:
+    """Examples from varied excerpts of a KB's pages, whose right answers are those of `start`."""
+    random, excerpts = np.random.default_rng(seed), []
+    sizes = np.array([len(page.mentions) for page in pages.documents])
+    wanted = min(_REHEARSED_MENTIONS, sizes.sum())
+    while wanted > 0:
+        page = pages.documents[random.choice(np.flatnonzero(sizes))]
+        first, count = random.integers(len(page.mentions)), random.choice(_EXCERPT_MENTIONS)
+        labelled = _with_labels(excerpt(page, int(first), int(count)), pages.kb)
+        excerpts.append(augment(labelled, pages.kb, random))
+        wanted -= len(excerpts[-1].mentions)
+    examples = joined(_examples(TrainingSet(pages.kb, excerpts), start))
+    answers = probabilities(forward(start.final, examples.features), examples.bounds)
+    ones = np.ones(len(examples.mentions))
+    return examples._replace(right=answers, mentions=ones, weights=_REHEARSED_WEIGHT * ones)
+
+
+def _examples(training_set: TrainingSet, start: Model) -> list[Examples]:
+    return [final_examples(batch, start.local) for batch in gold_examples(training_set)]
+
+
+def _with_labels(page: GoldDocument, kb: KnowledgeBase) -> GoldDocument:
+    """A copy whose links are labelled with their entities' types, as a NER might label them."""
+    pairs = zip(page.mentions, kb.labels(gold_entities([page], kb)).types, strict=True)
+    mentions = [msgspec.structs.replace(each, label=_LABELS[kind]) for each, kind in pairs]
+    return msgspec.structs.replace(page, mentions=mentions)
