@@ -19,22 +19,35 @@ from cpsr.text.lexicon import (
 )
 from cpsr.text.names import ACRONYM, LOWER_CASE, SPACE, Names, extend_key, key_of
 
-_DIGITS = 16
 _SHORTEST_FORENAME = 3
 _MOST_UNLABELLED_WORDS = 3
 
 
-def cluster_keys(groups: Groups, is_linked: Array, names: Names, words: Array) -> list[str | None]:
-    """Each mention's key, or None if its group `is_linked`. `words` is a lexicon's table."""
-    digits, places = _key_digits(groups, is_linked, names, words)
-    keys = np.empty(len(digits) // _DIGITS + 1, object)
-    keys[1:] = digits.view(f"U{_DIGITS}")
-    of_mentions: list[str | None] = keys[places].tolist()
+def cluster_keys(
+    groups: Groups, is_linked: Array, names: Names, labels: Array, words: Array
+) -> list[str | None]:
+    """Each mention's key, or None if its group `is_linked`.
+
+    `labels` has the kind of each mention's own label, since those that a method infers would make
+    the key depend on the KB. `words` is a lexicon's table.
+    """
+    keys, places = _nil_keys(groups, is_linked, names, labels, words)
+    texts = np.fromiter([None, *as_hexadecimal(keys)], object, len(keys) + 1)
+    of_mentions: list[str | None] = texts[places].tolist()
     return of_mentions
 
 
+def as_hexadecimal(keys: Array) -> list[str]:
+    """Keys as results show them.
+
+    >>> as_hexadecimal(np.array([1, 255], np.uint64))
+    ['0000000000000001', '00000000000000ff']
+    """
+    return keys.astype(">u8").tobytes().hex(" ", 8).split()
+
+
 @inline_kernel
-def strip_affixes(group: np.record, names: Names, spaces: Array, words: Array) -> np.uint64:
+def _strip_affixes(group: np.record, names: Names, spaces: Array, words: Array) -> np.uint64:
     """The key of a GROUP row's name without its titles, legal forms and conjunctions.
 
     The row gains the lengths of its affixes, and the label that they imply. `spaces` is scratch.
@@ -68,10 +81,10 @@ def strip_affixes(group: np.record, names: Names, spaces: Array, words: Array) -
 
 @kernel
 def bare_keys(rows: Array, names: Names, words: Array) -> Array:
-    """The key [group] that `strip_affixes` gives each of the GROUP `rows`, which it changes."""
+    """The key [group] that `_strip_affixes` gives each of the GROUP `rows`, which it changes."""
     keys, spaces = np.empty(len(rows), np.uint64), np.empty(MOST_WORDS + 2, np.int64)
     for g in range(len(rows)):
-        keys[g] = strip_affixes(rows[g], names, spaces, words)
+        keys[g] = _strip_affixes(rows[g], names, spaces, words)
     return keys
 
 
@@ -115,10 +128,10 @@ def _fullest(g: int, rows: Array, keys: Array, longer: LongerNames, names: Names
 
 
 @kernel
-def _key_digits(
-    groups: Groups, is_linked: Array, names: Names, words: Array
+def _nil_keys(
+    groups: Groups, is_linked: Array, names: Names, labels: Array, words: Array
 ) -> tuple[Array, Array]:
-    """The keys of the groups that lack `is_linked` [group], as code points of hexadecimal digits.
+    """The keys of the groups that have mentions and lack `is_linked` [group].
 
     Also returns the place of each mention's key [mention], counted from 1, or 0 if it has none.
     """
@@ -126,12 +139,12 @@ def _key_digits(
     before = np.zeros(len(is_nil) + 1, np.int64)
     before[1:] = np.cumsum(is_nil)
     rows = groups.rows[is_nil]
+    for group in rows:
+        group.label = labels[group.first_mention]
+        group.title_length = group.legal_form_length = 0
     keys = bare_keys(rows, names, words)
     longer = find_longer_names(Groups(rows, before[groups.bounds], groups.of_mention), names)
-    digits = np.empty(_DIGITS * len(rows), np.uint32)
+    fullest = np.empty_like(keys)
     for g in range(len(rows)):
-        key = keys[_fullest(g, rows, keys, longer, names)]
-        for place in range(_DIGITS):
-            digit = np.int64(key >> np.uint64(4 * place) & np.uint64(15))
-            digits[_DIGITS * (g + 1) - 1 - place] = digit + (48 if digit < 10 else 87)
-    return digits, (before[1:] * is_nil)[groups.of_mention]
+        fullest[g] = keys[_fullest(g, rows, keys, longer, names)]
+    return fullest, (before[1:] * is_nil)[groups.of_mention]

@@ -148,7 +148,7 @@ def annotate(
     alternatives = list(map(Alternative, titles, confidences, keys, types))
     bounds = decisions.alternatives.bounds
     outcomes = mention_outcomes(batch, scores, decisions)
-    own_vias = ["pin", *method.steps]
+    own_vias, words = ["pin", *method.steps], lexicon_of(kb).words
     vias, nils = outcome_vias(method), [*_NIL_CAUSES, *[None] * len(own_vias)]
     annotations = list(
         map(
@@ -163,7 +163,7 @@ def annotate(
             _take(nils, outcomes),
             _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
             repeat(None),  # `field`
-            cluster_keys(scores.groups, is_linked, batch.names, lexicon_of(kb).words),
+            cluster_keys(scores.groups, is_linked, batch.names, batch.label_kinds, words),
         )
     )
     counts = np.bincount(outcomes, minlength=len(vias)).tolist()

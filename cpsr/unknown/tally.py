@@ -143,7 +143,8 @@ class Tally:
             if not all(clusters):  # results of 0.2.0 have no keys
                 bounds = bounds_from_sizes(np.unique(documents, return_counts=True)[1])
                 groups, names = as_groups(texts, kinds, bounds)
-                made = cluster_keys(groups, np.zeros(len(texts), bool), names, listed_words())
+                is_linked, labels = np.zeros(len(texts), bool), np.array(kinds, np.uint8)
+                made = cluster_keys(groups, is_linked, names, labels, listed_words())
                 clusters = tuple(own or key for own, key in zip(clusters, made, strict=True))
             table = pa.table([documents, clusters, texts, kinds, *rest], schema=_NILS)
             self._sql.from_arrow(table).insert_into("nils")

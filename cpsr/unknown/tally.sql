@@ -16,9 +16,10 @@ CREATE MACRO is_recent(place) AS place > (1 - getvariable('recent_share')) * get
 CREATE MACRO rise(documents, recent) AS
 (recent / getvariable('recent_share') + 12) / (documents + 12);
 
+-- A first sighting counts for little, since most names are never seen again.
 -- `capitals` is the share of its documents that write it with one, as they would not an ordinary word.
 CREATE MACRO score(documents, recent, novelty, capitals) AS
-round(documents * novelty * (0.3 + 0.7 * capitals)
+round((documents - 0.8) * novelty * (0.3 + 0.7 * capitals)
       * rise(documents, recent) * greatest(rise(documents, recent), 1), 6);
 
 CREATE MACRO has_capital(text) AS (text != lower(text) OR text = upper(text))::INT;

@@ -6,6 +6,8 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from cpsr import Linker
 from cpsr.cli.tables import print_table
 from cpsr.formats.gold import read_gold
@@ -18,15 +20,19 @@ from cpsr.unknown.tally import open_tally
 from recipes.materials import gold_file, wide_kb
 from tests.helpers.making import write_lines
 
-HIDDEN, OFTEN, TOP, SEEDS = 200, 5, 300, range(3)
+HIDDEN, OFTEN, TOP, SEEDS = 200, 5, 300, range(10)
 
 
 def hidden_results(kb, documents, hidden):
     with tempfile.TemporaryDirectory() as folder:
-        updates = [{"kind": "hide", "entity": title} for title in kb.titles(hidden)]
+        updates = [{"kind": "hide", "entity": title} for title in kb.titles(np.array(hidden))]
         overlay = write_lines(Path(folder, "hidden.jsonl"), updates)
         linked = Linker.open(kb.path, overlay=[overlay]).link_many(documents)
     return [JSON.parse(JSON.encode(result), type=ReadResult) for result in linked]
+
+
+def annotations_of(results):
+    return [each for result in results for each in result.annotations]
 
 
 def rows_by_entity(results, gold):
@@ -37,8 +43,7 @@ def rows_by_entity(results, gold):
         tally.settle()
         rows = unknown_names(tally, TOP)
     golds, found = defaultdict(Counter), defaultdict(list)
-    annotations = (each for result in results for each in result.annotations)
-    for annotation, entity in zip(annotations, gold, strict=True):
+    for annotation, entity in zip(annotations_of(results), gold, strict=True):
         if annotation.cluster:
             golds[annotation.cluster][entity] += 1
     for row in rows:
@@ -59,15 +64,23 @@ def main(split, kb):
     gold = gold_entities(documents, kb).tolist()
     counts = Counter(entity for entity in gold if entity >= 0)
     for is_among_frequent in (False, True):
-        total = Counter()
+        named, unlinked = Counter(), Counter()
         for seed in SEEDS:
             hidden = draw(counts, seed, is_among_frequent)
-            found = rows_by_entity(hidden_results(kb, documents, hidden), gold)
+            results = hidden_results(kb, documents, hidden)
+            found = rows_by_entity(results, gold)
+            pairs = zip(annotations_of(results), gold, strict=True)
+            nils = Counter(entity for annotation, entity in pairs if annotation.cluster)
             for entity in (each for each in hidden if counts[each] >= OFTEN):
-                total.update(often=1, listed=bool(found[entity]), once=len(found[entity]) == 1)
-        shares = [f"{100 * total[name] / total['often']:.1f}" for name in ("listed", "once")]
-        table.append(["half frequent" if is_among_frequent else "any", total["often"], *shares])
-    print_table(["hidden", f"named {OFTEN}+ times", "listed %", "as one row %"], table, 1)
+                rows = len(found[entity])
+                named.update(all=1, listed=rows > 0, once=rows == 1)
+                if nils[entity] >= OFTEN:
+                    unlinked.update(all=1, listed=rows > 0, once=rows == 1)
+        for name, total in (("named", named), ("NIL", unlinked)):
+            shares = [f"{100 * total[each] / total['all']:.1f}" for each in ("listed", "once")]
+            hiding = "half frequent" if is_among_frequent else "any"
+            table.append([hiding, f"{name} {OFTEN}+ times", total["all"], *shares])
+    print_table(["hidden", "of those", "entities", "listed %", "as one row %"], table, 2)
 
 
 if __name__ == "__main__":
