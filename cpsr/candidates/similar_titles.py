@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.documents import MAX_NAME_LENGTH
-from cpsr.kb.overlay import rows_under
+from cpsr.kb.overlay import prefetch_rows, rows_under
 from cpsr.kb.records import BUCKET_SIZE, Arrays
 from cpsr.kb.title_index import bucket_of, entity_in
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
@@ -102,6 +102,7 @@ def search_titles(name: Array, kb: Arrays, query: TitleQuery) -> int:
     write_bands(query.grams[: query.sizes[0]], query.bands)
     for band in query.bands[:BANDS]:
         prefetch(kb.title_buckets, bucket_of(kb.title_buckets, band))
+    prefetch_rows(query.added_titles, query.bands[:BANDS])
     entities, cosines, count = query.entities, query.cosines, 0
     # Across the bands first, so that the most linked titles of each get their turn.
     for place in range(BUCKET_SIZE):

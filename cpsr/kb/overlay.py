@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch, view_kernel
 
 # Sorted by key, then rank. A rank stands in for the entity's number, which depends on history.
 # The table is its own directory: row i's `start` is the first row whose key has slot i or later.
@@ -47,7 +47,7 @@ def write_directory(rows: Array) -> None:
 
 
 @inline_kernel
-def _span_of(rows: Array, key: np.uint64) -> tuple[int, int]:
+def span_of(rows: Array, key: np.uint64) -> tuple[int, int]:
     """Where the rows with this key start and end among the sorted ROWs [row]."""
     if len(rows) == 0:
         return 0, 0
@@ -57,8 +57,17 @@ def _span_of(rows: Array, key: np.uint64) -> tuple[int, int]:
     return first, first + _count_below(rows[first:end], key + np.uint64(1))
 
 
+@inline_kernel
+def prefetch_rows(rows: Array, keys: Array) -> None:
+    """Start loading those of the sorted ROWs [row] that have `keys` [key], so the waits overlap."""
+    for key in keys[: len(keys) if len(rows) else 0]:
+        prefetch(rows, _slot_of(rows, np.uint64(key)))
+    for key in keys[: len(keys) if len(rows) else 0]:
+        prefetch(rows, rows[_slot_of(rows, np.uint64(key))].start)
+
+
 @view_kernel
 def rows_under(rows: Array, key: np.uint64) -> Array:
     """The slice of the sorted ROWs [row] that have this key, in the order of their ranks."""
-    first, end = _span_of(rows, key)
+    first, end = span_of(rows, key)
     return rows[first:end]

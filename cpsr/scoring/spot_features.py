@@ -50,13 +50,14 @@ SPOT_FEATURES = (
     *("linked_after", "is_attached_after", "number_after"),
 )
 SPOT_ROW = np.dtype([(name, "f4") for name in SPOT_FEATURES])
-SPAN = np.dtype([("start", "i4"), ("end", "i4"), ("is_sure", "?")], align=True)
+SPAN = np.dtype([("start", "i4"), ("end", "i4"), ("is_sure", "?"), ("is_added", "?")], align=True)
 
 _MOST_TOKENS = 9
 _LONGEST_SMALL_WORD = _LONGEST_ABBREVIATION = 3
 # Few names start with a small letter, so only short ones are looked for.
 _MOST_LOWER_CASE_TOKENS = 3
 _MIN_CHANCE = 12
+_ADDED_CHANCE = 0.9
 _AHEAD = 4
 _SHARE = np.float32(1 / CERTAIN)
 
@@ -144,7 +145,7 @@ def _add_spans(text: SpotText, first: int, buffer: SpanBuffer, count: int) -> in
     for length in range(max(phrases, run)):
         last = first + length
         cases |= tokens[last].cases
-        is_sure = is_possible = False
+        is_sure = is_added = is_possible = False
         if length < phrases:
             chance, chances = (
                 _chance(text, buffer, length),
@@ -154,7 +155,8 @@ def _add_spans(text: SpotText, first: int, buffer: SpanBuffer, count: int) -> in
             is_sure = chance == CERTAIN or (
                 chance >= max(text.least_chance, 1) and (is_uncased or text.with_concepts)
             )
-            is_sure |= len(text.added) > 0 and len(rows_under(text.added, buffer.keys[length])) > 0
+            is_added = len(text.added) > 0 and len(rows_under(text.added, buffer.keys[length])) > 0
+            is_sure |= is_added
             is_name = cases & HAS_UPPER != 0 or chances[TITLE] > 1.5 * chances[LOWER]
             is_possible = chance >= _MIN_CHANCE and cases != 0 and is_name
         is_possible |= length < run and (traits[last].is_capital or traits[last].is_number)
@@ -163,6 +165,11 @@ def _add_spans(text: SpotText, first: int, buffer: SpanBuffer, count: int) -> in
             span.start, span.end, span.is_sure = tokens[first].start, tokens[last].end, is_sure
             row.is_lower_case, row.is_upper_case = cases & HAS_UPPER == 0, cases == HAS_UPPER
             _describe_phrase(text, buffer, (first, length, phrases), row)
+            span.is_added = is_added
+            if (
+                is_added and length
+            ):  # to the network, a user's name is a phrase that is often linked
+                row.is_phrase, row.chance, row.capital_chance = 1, _ADDED_CHANCE, _ADDED_CHANCE
             _describe_words(text, first, last, row)
             _describe_neighbours(text, first, last, row)
             count += 1

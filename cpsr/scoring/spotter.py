@@ -112,7 +112,8 @@ def _find(
 ) -> Array:
     """The spans [span, 2] of `Spotter.find`. Plain arrays are passed faster than tuples of them.
 
-    Where the network's names overlap, the likeliest is kept.
+    Where the network's names overlap, the likeliest is kept. A user's names vie with them, and
+    like all sure spans are kept even if they lose.
     """
     tokens, traits = read_tokens(characters, folding, kinds, uses)
     text = SpotText(characters, tokens, traits, uses, phrases, added, least_chance, with_concepts)
@@ -124,15 +125,15 @@ def _find(
         for i, score in enumerate(forward(Network(hidden, output), features[:count])):
             span = buffer.spans[i]
             if span.is_sure or score >= _MIN_SCORE:
-                found.append(span.start)
-                found.append(span.end)
-                scores.append(np.float32(-np.inf) if span.is_sure else score)
-    spans = np.array(found, np.int64).reshape(-1, 2)
+                found.extend((span.start, span.end, np.int32(span.is_sure)))
+                scores.append(np.float32(-np.inf) if span.is_sure and not span.is_added else score)
+    spans = np.array(found, np.int64).reshape(-1, 3)
     is_kept, is_taken = np.ones(len(spans), np.bool_), np.zeros(len(characters), np.bool_)
     for i in np.argsort(-np.array(scores), kind="mergesort"):
         if scores[i] >= _MIN_SCORE:
-            is_kept[i] = not is_taken[spans[i, 0] : spans[i, 1]].any()
-            if is_kept[i]:
+            if not is_taken[spans[i, 0] : spans[i, 1]].any():
                 is_taken[spans[i, 0] : spans[i, 1]] = True
-    kept: Array = spans[is_kept]
+            else:
+                is_kept[i] = spans[i, 2]
+    kept: Array = spans[is_kept][:, :2].copy()
     return kept

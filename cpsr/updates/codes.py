@@ -11,18 +11,17 @@ from cpsr.batch import Batch, PreparedDocument, prepare
 from cpsr.documents import MAX_MENTIONS, Mention
 from cpsr.formats.offsets import NOWHERE, unit_offsets
 from cpsr.kb.records import NO_ENTITY
-from cpsr.kernels.ragged import owners
 from cpsr.text.labels import NOT_A_NAME, PERSON, PLACE
 from cpsr.text.names import ACRONYM
 from cpsr.updates.commonness import is_ordinary
+from cpsr.updates.cues import any_of
 from cpsr.updates.merging import UpdatedEntity
 from cpsr.updates.overlaid_kb import OverlaidKB
 
 _TOKEN = re.compile(r"\w+(?:[-./]\w+)*")
 # What stands before a code and marks it as one: `$NOW`, `NYSE: NOW`, `ticker NOW`, `SKU #12`.
 _MARK = re.compile(
-    r"(?:(?<!\w)\$|\b(?:NYSE|NASDAQ|Nasdaq|AMEX|OTC\w*|LSE|LON|TSXV?|ASX|HKEX|SEHK|TSE|TYO|NSE|BSE"
-    r"|ETR|XETRA|EPA|SIX|SGX|JSE|KRX)(?: \w+)? ?: ?|\b(?i:ticker|symbol|sku|isin|cusip)[ :#\"“']+)$"
+    rf"(?:(?<!\w)\$|\b{any_of('exchanges')} ?: ?|\b(?i:{any_of('code_words')})[ :#\"“']+)$"
 )
 _MARK_LENGTH = 24
 _NEARBY = 400  # characters on either side
@@ -81,7 +80,7 @@ def _coded_mentions(batch: Batch, kb: OverlaidKB) -> Iterator[tuple[int, int]]:
     codes = kb.own.codes
     likely = kb.own.may_be_codes(batch.names.keys).tolist()
     mentions = [at for at in likely if batch.surface_forms[at].lstrip("$") in codes]
-    documents = owners(batch.mention_bounds)[mentions].tolist()
+    documents = (batch.mention_bounds.searchsorted(mentions, "right") - 1).tolist()
     for mention, document in zip(mentions, documents, strict=True):
         if batch.pins[mention] != NO_ENTITY:
             continue

@@ -40,14 +40,15 @@ _UNLISTED = WordCounts()
 
 
 @cache
-def _table() -> dict[str, WordCounts]:
+def common_words() -> dict[str, WordCounts]:
+    """The shipped table."""
     rows = (line.split("\t") for line in COMMON_WORDS.read_text("utf-8").splitlines()[1:])
     return {word: WordCounts(*[int(cell or 0) for cell in cells]) for word, *cells in rows}
 
 
 def counts_of(word: str) -> WordCounts:
     """What the table says of one of `folded_words`; all zeros for a rare word."""
-    return _table().get(word, _UNLISTED)
+    return common_words().get(word, _UNLISTED)
 
 
 def folded_words(text: str) -> list[str]:
@@ -56,7 +57,9 @@ def folded_words(text: str) -> list[str]:
     >>> folded_words("José O'Neill-Smith")
     ['jose', 'oneill', 'smith']
     """
-    text = text if text.isascii() else unicodedata.normalize("NFKD", text)
+    if text.isascii():
+        return _WORD.findall(text.replace("'", "").lower())
+    text = unicodedata.normalize("NFKD", text)
     return _WORD.findall(_DROPPED.sub("", text).casefold())
 
 

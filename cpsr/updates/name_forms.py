@@ -1,5 +1,6 @@
 """The names and codes that an `entity` update gives, with the forms that texts write them in."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,9 +10,14 @@ from cpsr.text.affixes import letters_of, listed
 from cpsr.text.labels import ORGANISATION, PERSON, UNKNOWN
 from cpsr.text.spellings import name_variants, script_variants, without_legal_forms
 from cpsr.updates.commonness import is_ordinary
+from cpsr.updates.cues import any_of
 from cpsr.updates.messages import EntityUpdate, tidy
 
 _LONGEST_TICKER = 5
+# `Alphabet Inc. (Class A)`, `Apple Inc. - Common Stock`, and the SEC's `COSTCO WHOLESALE CORP /NEW`
+_LISTING = re.compile(
+    rf" [- (]*(?i:{any_of('share_classes')})\b.*| ?/[A-Z]{{2,3}}/| /[A-Z]{{2,3}}$"
+)
 
 
 class NameForms(NamedTuple):
@@ -38,7 +44,7 @@ def name_forms(update: EntityUpdate) -> NameForms:
     variants = []
     for name in names:
         # `Co` and `Sa` are surnames too, so a person's name has no legal form to lose.
-        variants += _person_variants(name) if kind == PERSON else name_variants(name)
+        variants += _person_variants(name) if kind == PERSON else _other_variants(name)
         variants += [] if name.isascii() else script_variants(name)
     others = [each for each in dict.fromkeys(variants) if each not in names]
     return NameForms(kind, tuple(names[1:]), tuple(others), tuple(codes))
@@ -49,13 +55,20 @@ def _kind_of(update: EntityUpdate) -> int:
     if update.type and (kind := _named_kind(update.type)) != UNKNOWN:
         return kind
     kind = stated_type(update.title, (), update.description or "")
-    is_company = kind == UNKNOWN and without_legal_forms(update.title) != update.title
+    title = update.title
+    is_company = kind == UNKNOWN and without_legal_forms(_LISTING.sub("", title)) != title
     return ORGANISATION if is_company else kind
 
 
 @lru_cache(1024)
 def _named_kind(types: str) -> int:
     return stated_type("", map(str.strip, types.split(",")), "")
+
+
+def _other_variants(name: str) -> list[str]:
+    """The variants of a name, which is taken without what a listing of shares adds to it."""
+    bare = _LISTING.sub("", name).rstrip(",")
+    return [bare, *name_variants(bare)] if bare and bare != name else name_variants(name)
 
 
 def _person_variants(name: str) -> list[str]:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cpsr.kb.overlay import ROW, rows_under, write_directory
+from cpsr.kb.overlay import ROW, prefetch_rows, span_of, write_directory
 from cpsr.kb.phrases import phrase_keys
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, BARE_TITLE, MAX_CANDIDATES, REDIRECT, SENSE
 from cpsr.kb.senses import is_whole_name, links_of, sort_senses
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
-from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
+from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.kernels.ragged import Ragged, code_points
 from cpsr.text.names import ACRONYM, CASE_COUNT, normalise
 from cpsr.updates.commonness import is_ordinary
@@ -104,14 +104,14 @@ def _merge(rows: Array, is_replaced: Array, new: Array) -> Array:
     return merged[:count]
 
 
-@view_kernel
-def _telling_rows(rows: Array) -> Array:
-    """Those of one name's overlay `rows` [row] that become senses. Its parts come last."""
+@inline_kernel
+def _telling_count(rows: Array) -> int:
+    """How many of one name's overlay `rows` [row], its parts being last, become senses."""
     has_many_parts = len(rows) > _MOST_PARTS and rows[-_MOST_PARTS - 1].cases == 0
     end = 0 if has_many_parts else min(len(rows), MAX_CANDIDATES)
     while end < min(len(rows), MAX_CANDIDATES) and rows[end].cases != 0:
         end += 1
-    return rows[:end]
+    return end
 
 
 @kernel
@@ -120,19 +120,28 @@ def add_senses(stored: Ragged, keys: Array, rows: Array) -> Ragged:
 
     Each list is in the order of `cpsr.kb.senses`, and has no entity twice.
     """
-    added = [_telling_rows(rows_under(rows, key)) for key in keys]
-    senses = np.empty(len(stored.values) + sum([len(own) for own in added]), SENSE)
-    bounds = np.zeros(len(keys) + 1, np.int64)
+    prefetch_rows(rows, keys)
+    spans, total = np.empty((len(keys), 2), np.int64), len(stored.values)
+    for i, key in enumerate(keys):
+        first, end = span_of(rows, key)
+        spans[i, 0], spans[i, 1] = first, first + _telling_count(rows[first:end])
+        total += spans[i, 1] - first
+    senses, bounds = np.empty(total, SENSE), np.zeros(len(keys) + 1, np.int64)
     for i in range(len(keys)):
-        own = senses[bounds[i] :]
-        count = stored.bounds[i + 1] - stored.bounds[i]
-        for at in range(count):
-            own[at] = stored.values[stored.bounds[i] + at]
-        if len(added[i]):
-            count = _add_rows(own, count, added[i])
-            sort_senses(own[:count])
+        first, count = stored.bounds[i], stored.bounds[i + 1] - stored.bounds[i]
+        _copy(stored.values[first : first + count], senses[bounds[i] :])
+        if spans[i, 0] < spans[i, 1]:
+            count = _add_rows(senses[bounds[i] :], count, rows[spans[i, 0] : spans[i, 1]])
+            sort_senses(senses[bounds[i] : bounds[i] + count])
         bounds[i + 1] = bounds[i] + count
     return Ragged(senses[: bounds[-1]], bounds)
+
+
+@inline_kernel
+def _copy(senses: Array, out: Array) -> None:
+    """Copy `senses` [sense] to the start of `out`. Unsigned indices let it be vectorised."""
+    for at in range(np.uint64(len(senses))):
+        out[at] = senses[at]
 
 
 @inline_kernel

@@ -7,8 +7,7 @@ follows from how common its name is, and from the evidence around it.
 
 import math
 import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,29 +15,28 @@ import numpy as np
 from cpsr.batch import LONGER_NAME, REFUSED, Batch, Groups, Scores
 from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
-from cpsr.kernels.ragged import Ragged, code_points
-from cpsr.text.labels import TYPE_COUNT
-from cpsr.text.names import Words, folding_table, split_words
+from cpsr.text.affixes import listed
+from cpsr.text.labels import ORGANISATION, OTHER, TYPE_COUNT
 from cpsr.updates.codes import is_spotted
-from cpsr.updates.commonness import RARE, counts_of, folded_words
+from cpsr.updates.commonness import RARE
+from cpsr.updates.cues import any_of
+from cpsr.updates.evidence import find_evidence
 from cpsr.updates.merging import UpdatedEntity
-from cpsr.updates.name_doubt import KnownAs, doubt_of_name
+from cpsr.updates.name_doubt import doubt_of_name
 from cpsr.updates.overlaid_kb import OverlaidKB
 
-# Evidence and doubt are natural logarithms of odds, as commonness is.
-_STRONG_EVIDENCE = 4.0
-_MOST_EVIDENCE = 6.0
+# Doubt is a natural logarithm of odds, as commonness and evidence are.
 _A_PLAIN_WORD = 3.5
-_LINKS_OF_AN_EVEN_RIVAL = 2
+# With so many links by a name, an entity of the KB is as likely meant as the user's. Companies
+# avoid each other's names, so there a rival needs more.
+_LINKS_OF_AN_EVEN_RIVAL, _LINKS_OF_AN_EVEN_COMPANY = 2, 10
 _POSSIBLE_TYPE = 25  # out of 255
 _STEEPNESS = 2.0
-# A word of the description says nothing if it is used this often per million words.
-_USES_OF_A_STOP_WORD = 1_500
-_WORDS_AROUND, _GROUPS_AROUND = 100, 50
-_LEAST_SHARE, _LEAST_CONFIDENCE, _LIKELY = 0.1, 0.01, 0.5
-_CACHED = 1 << 14
-_BEFORE_A_SENTENCE = 8  # characters
+_LEAST_SHARE, _LEAST_CONFIDENCE = 0.1, 0.01
+_CHARACTERS_BESIDE = 16
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])[\s\"“‘'(]*$")
+_NEXT_WORD = re.compile(r"(?:['’]s)? (\w+)")
+_ANOTHER_MODEL = re.compile(rf" {any_of('model_variants')}\b|\+")
 
 _CASE = np.dtype(
     [
@@ -66,121 +64,65 @@ class _Case(NamedTuple):
 
 def weigh_namesakes(batch: Batch, scores: Scores, kb: OverlaidKB) -> None:
     """Set the confidences of the added entities among the candidates, and rescale their rivals."""
-    rows = _find_cases(scores, kb.arrays.profiles, kb.manifest.counts.entities)
-    if not len(rows):
+    cases = _find_cases(scores, kb.arrays.profiles, kb.manifest.counts.entities)
+    if not len(cases):
         return
-    cases = list(map(_Case._make, rows.tolist()))
-    doubts = [_doubt(batch, scores.groups, case, kb.own.updated[case.entity]) for case in cases]
-    evidence, unaided = np.zeros(len(cases)), scores.confidences.copy()
-    _reweigh(scores, rows, np.array(doubts), evidence, unaided)
-    # What is likely without evidence is itself evidence for the rest.
-    others, bounds = _likely_nearby(scores, unaided, rows)
-    for i, (case, doubt) in enumerate(zip(cases, doubts, strict=True)):
-        if doubt != math.inf and (doubt > RARE or not case.is_alone):
-            nearby = others[bounds[i] : bounds[i + 1]]
-            evidence[i] = _evidence(batch, case, nearby, kb.own.updated)
-    _reweigh(scores, rows, np.array(doubts), evidence, scores.confidences)
+    updated, groups = kb.own.updated, scores.groups
+    rows = map(_Case._make, cases.tolist())
+    doubts = np.array([_doubt(batch, groups, case, updated[case.entity]) for case in rows])
+    evidence = np.zeros(len(cases))
+    is_open = (doubts < math.inf) & ((doubts > RARE) | ~cases["is_alone"])
+    if is_open.any():
+        # What is likely without evidence is itself evidence for the rest.
+        unaided = scores.confidences.copy()
+        _reweigh(scores, cases, doubts, evidence, unaided)
+        evidence[is_open] = find_evidence(
+            batch, scores, unaided, cases[is_open], updated, kb.index.has_references()
+        )
+    _reweigh(scores, cases, doubts, evidence, scores.confidences)
 
 
 def _doubt(batch: Batch, groups: Groups, case: _Case, entity: UpdatedEntity) -> float:
     """How much evidence it takes to make the mention as likely this entity as not."""
-    mention = batch.surface_forms[case.mention]
-    known = KnownAs(entity.names, entity.description, entity.kind)
-    doubt, is_word = doubt_of_name(mention, case.label, known, case.is_named, case.is_short)
+    mention, known = batch.surface_forms[case.mention], (entity.names, entity.description)
+    doubt, is_word = doubt_of_name(
+        mention, case.label, *known, entity.kind, case.is_named, case.is_short
+    )
     if case.rival_links:  # the better known the KB's entity, the likelier it is meant
-        doubt = max(doubt, math.log(case.rival_links / _LINKS_OF_AN_EVEN_RIVAL) / _STEEPNESS)
-    if not is_word or (mention.islower() and mention in entity.names):
+        is_company = case.label == entity.kind == ORGANISATION
+        even = _LINKS_OF_AN_EVEN_COMPANY if is_company else _LINKS_OF_AN_EVEN_RIVAL
+        doubt = max(doubt, math.log(case.rival_links / even) / _STEEPNESS)
+    may_be_model = entity.kind >= OTHER and doubt < math.inf
+    if not (is_word or may_be_model) or (mention.islower() and mention in entity.names):
         return doubt
-    # An ordinary word is a name only where its capital says so.
     spotted = is_spotted(batch, case.document, case.mention)
-    if mention.islower():
+    # An ordinary word is a name only where its capital, or the word after it, says so.
+    if is_word and mention.islower():
         return math.inf if spotted else max(doubt, _A_PLAIN_WORD)
-    if spotted and " " not in mention and _only_starts_sentences(batch, groups, case):
+    places = list(_surroundings(batch, groups, case)) if spotted else []
+    if places and may_be_model and all(_ANOTHER_MODEL.match(after) for _, after in places):
+        return math.inf
+    if places and is_word and " " not in mention and not any(_is_name(*each) for each in places):
         return max(doubt, _A_PLAIN_WORD)
     return doubt
 
 
-def _only_starts_sentences(batch: Batch, groups: Groups, case: _Case) -> bool:
+def _surroundings(batch: Batch, groups: Groups, case: _Case) -> Iterator[tuple[str, str]]:
+    """The text just before and just after each mention of a case's group."""
     prepared = batch.prepared[case.document]
     first, end = batch.mention_bounds[case.document : case.document + 2]
-    places = np.flatnonzero(groups.of_mention[first:end] == case.group).tolist()
-    text, starts = prepared.document.text or "", map(prepared.spans.starts.__getitem__, places)
-    return all(_SENTENCE_START.search(text[max(at - _BEFORE_A_SENTENCE, 0) : at]) for at in starts)
+    text = prepared.document.text or ""
+    for place in np.flatnonzero(groups.of_mention[first:end] == case.group).tolist():
+        start = prepared.spans.starts[place]
+        end = start + len(prepared.spans.names[place])
+        yield text[max(start - _CHARACTERS_BESIDE, 0) : start], text[end : end + _CHARACTERS_BESIDE]
 
 
-def _evidence(
-    batch: Batch, case: _Case, nearby: Array, updated: Mapping[int, UpdatedEntity]
-) -> float:
-    """The evidence of an entity's other names, of related entities, and of its description."""
-    entity, others = updated[case.entity], set(nearby.tolist())
-    evidence = _STRONG_EVIDENCE / 2 * (case.entity in others)
-    is_related = any(case.entity in updated[other].related for other in updated.keys() & others)
-    if is_related or not others.isdisjoint(entity.related):
-        evidence += _STRONG_EVIDENCE
-    if entity.description:
-        stems, weights = _telling_words(entity.description, entity.shown.title)
-        text = batch.text
-        if batch.documents[case.document].text:
-            at = text.bounds[case.document] + text.mention_starts[case.mention]
-            evidence += _weight_found(stems, weights, _stems_around(text.words, case.document, at))
-        else:  # the other mentions are all the text that there is
-            first, end = batch.mention_bounds[case.document : case.document + 2]
-            first, end = (
-                max(first, case.mention - _WORDS_AROUND),
-                min(end, case.mention + _WORDS_AROUND),
-            )
-            values, bounds = text.mention_stems
-            evidence += _weight_found(stems, weights, values[bounds[first] : bounds[end]])
-    return min(evidence, _MOST_EVIDENCE)
-
-
-def _stems_around(words: Words, document: int, at: int) -> Array:
-    """The stems of a document's words around one of the batch's code points."""
-    first, end = words.stems.bounds[document : document + 2].tolist()
-    middle = first + int(words.ends[first:end].searchsorted(np.int32(at)))
-    return words.stems.values[max(first, middle - _WORDS_AROUND) : min(end, middle + _WORDS_AROUND)]
-
-
-@lru_cache(_CACHED)
-def _telling_words(description: str, title: str) -> tuple[Array, Array]:
-    """The stems of a description's words, and the evidence that each gives: more if it is rare."""
-    own = folded_words(title)
-    words = [word for word in folded_words(description)[:_WORDS_AROUND] if word not in own]
-    stems = split_words(code_points(words), folding_table()).stems
-    uses = np.array([max(counts_of(word).uses, 1) for word in words], float)
-    weights = np.log(_USES_OF_A_STOP_WORD / uses).clip(0, _STRONG_EVIDENCE).round(2)
-    distinct, places = np.unique(stems.values, return_index=True)
-    return distinct, weights.repeat(np.diff(stems.bounds))[places]
-
-
-@kernel
-def _weight_found(stems: Array, weights: Array, around: Array) -> float:
-    """The sum of the `weights` [word] of those `stems` [word] that are among the stems `around`."""
-    total = 0.0
-    for i, stem in enumerate(stems):
-        total += weights[i] * (stem in around)
-    return total
-
-
-@kernel
-def _likely_nearby(scores: Scores, confidences: Array, cases: Array) -> Ragged:
-    """For each of `cases` [case], the likely entities of its document's other groups near it.
-
-    They are those with at least _LIKELY in `confidences` [candidate].
-    """
-    (candidates, bounds), documents = scores.candidates, scores.groups.bounds
-    likely = np.full(len(bounds) - 1, NO_ENTITY)
-    for g in range(len(likely)):
-        for at in range(bounds[g], bounds[g + 1]):
-            likely[g] = candidates[at].entity if confidences[at] >= _LIKELY else likely[g]
-    found, found_bounds = [0][:0], np.zeros(len(cases) + 1, np.int64)
-    for i, case in enumerate(cases):
-        first = max(documents[case.document], case.group - _GROUPS_AROUND)
-        for g in range(first, min(documents[case.document + 1], case.group + _GROUPS_AROUND)):
-            if g != case.group and likely[g] != NO_ENTITY:
-                found.append(likely[g])
-        found_bounds[i + 1] = len(found)
-    return Ragged(np.array(found), found_bounds)
+def _is_name(before: str, after: str) -> bool:
+    """Whether a capitalised word is a name: in mid-sentence, or as in `Apple said`."""
+    word = (found := _NEXT_WORD.match(after)) and found[1].lower()
+    is_subject = word in listed("after_person") or word in listed("after_organisation")
+    return is_subject or not _SENTENCE_START.search(before)
 
 
 @inline_kernel
@@ -229,7 +171,8 @@ def _reweigh(scores: Scores, cases: Array, doubts: Array, evidence: Array, out: 
 
     `doubts` and `evidence` are [case], and `out` may be the scores' own array. A case gets its
     share of its group's confidence, which evidence raises, times the chance that it is no namesake.
-    The other candidates divide the rest as they would have divided the whole.
+    The other candidates divide the rest as they would have divided the whole. The model has no
+    links to go by, so under one of its own names a case's share is at least that chance.
     """
     bounds, given = scores.candidates.bounds, scores.confidences
     weights, first = np.empty(len(cases)), 0
@@ -239,9 +182,11 @@ def _reweigh(scores: Scores, cases: Array, doubts: Array, evidence: Array, out: 
         others, weight, taken = total, 0.0, 0.0
         while end < len(cases) and cases[end].group == g:
             others -= given[cases[end].place]
-            weights[end] = max(given[cases[end].place], _LEAST_CONFIDENCE) * np.exp(evidence[end])
-            weight += weights[end] * (doubts[end] < np.inf)
             end += 1
+        for i in range(first, end):
+            least = others * np.exp(-_STEEPNESS * doubts[i]) if cases[i].is_named else 0
+            weights[i] = max(given[cases[i].place], least, _LEAST_CONFIDENCE) * np.exp(evidence[i])
+            weight += weights[i] * (doubts[i] < np.inf)
         for i in range(first, end):
             chance = 1 / (1 + np.exp(_STEEPNESS * (max(doubts[i] - evidence[i], RARE - 1))))
             weights[i] *= chance / max(weight + others, 1e-9)

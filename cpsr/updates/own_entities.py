@@ -14,7 +14,7 @@ from cpsr.formats.csv_header import plain_heading
 from cpsr.formats.uris import title_or_qid
 from cpsr.kb.entity_fields import CARRIED_FIELDS
 from cpsr.updates.messages import MAX_DESCRIPTION_LENGTH, EntityUpdate, tidy
-from cpsr.updates.table_rows import LIST_COLUMNS, EntityTable, find_columns
+from cpsr.updates.table_rows import LIST_COLUMNS, EntityTable, find_columns, suggested_type
 
 _SEPARATOR = re.compile(r"[|;\n]")
 _COMMA_BETWEEN_NAMES = re.compile(
@@ -41,6 +41,7 @@ class TableReader:
             for name in attributes
             if (plain := plain_heading(name)) in by_plain
         }
+        self._type = suggested_type(self._columns)
         self._alias_columns = self._columns.get("aliases", [])
         self._code_columns = self._columns.get("codes", [])
         self._single = [
@@ -64,6 +65,9 @@ class TableReader:
         if "id" not in self._columns:
             first = f"its {self._code_columns[0]!r}, or else " if self._code_columns else ""
             yield f"{self._table.name}: no column `id`, so a row's id is {first}its title"
+        if self._type:
+            row = "row with a code" if self._code_columns else "row"
+            yield f"{self._table.name}: no column `type`, so each {row} is taken for a {self._type}"
 
     def enter_ids(self, places: dict[str, tuple[str, int]]) -> list[str]:
         """Each row's id, which is also entered in `places`. Raises CpsrError if one repeats."""
@@ -123,6 +127,8 @@ class TableReader:
             for item in _items(cells.get(heading)):
                 fields.setdefault("related", []).extend(_related(item, ids))
         fields["codes"] = self._codes(cells)
+        if self._type and (fields["codes"] or not self._code_columns):
+            fields["type"] = self._type
         for name, heading in self.attributes.items():
             if value := _attribute(cells.get(heading)):
                 fields.setdefault("attributes", {})[name] = value

@@ -16,6 +16,11 @@ from cpsr.kb.entity_fields import CARRIED_FIELDS
 Row = tuple[int, dict[str, Any]]
 
 _LISTED = tomllib.loads(Path(__file__).with_name("headings.toml").read_text(encoding="utf-8"))
+_TYPES = {
+    plain_heading(heading): kind
+    for kind, headings in _LISTED.pop("types").items()
+    for heading in headings.split()
+}
 _HEADINGS = {
     column: list(map(plain_heading, headings.split()))
     for column, headings in ({name: name for name in CARRIED_FIELDS} | _LISTED).items()
@@ -51,6 +56,17 @@ def find_columns(headings: Sequence[str]) -> dict[str, list[str]]:
         if _AN_ID.fullmatch(first.strip()) and first not in chain(*columns.values()):
             columns.setdefault("id", [first])
     return columns
+
+
+def suggested_type(columns: dict[str, list[str]]) -> str | None:
+    """The rows' type, if no column has types and the headings that are read agree on one.
+
+    >>> [suggested_type(find_columns(["Name", other])) for other in ("Ticker", "Company")]
+    ['company', None]
+    """
+    read = (heading for column in ("id", "title", "codes") for heading in columns.get(column, ()))
+    kinds = {_TYPES.get(plain_heading(heading)) for heading in read} - {None}
+    return kinds.pop() if len(kinds) == 1 and "type" not in columns else None
 
 
 def has_id_column(file: Path) -> bool:

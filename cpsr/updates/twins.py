@@ -125,7 +125,12 @@ def _queries(rows: Sequence[NamedRow], first: int, kb: KnowledgeBase) -> list[_Q
     names = [
         (place, name)
         for place, (update, forms, _) in enumerate(rows)
-        for name in (update.title, *forms.variants, *forms.aliases, *_bare(update.title))
+        for name in (
+            update.title,
+            *forms.variants,
+            *forms.aliases,
+            *_bare(update.title, forms.kind),
+        )
     ]
     queries = []
     for place, name in _first_known(names, kb).items():
@@ -138,8 +143,8 @@ def _queries(rows: Sequence[NamedRow], first: int, kb: KnowledgeBase) -> list[_Q
     return queries
 
 
-def _bare(title: str) -> list[str]:
-    name, qualifier = split_title(title)
+def _bare(title: str, kind: int) -> list[str]:
+    name, qualifier = split_title(title, last_bracket=kind == PERSON)  # `Doe, Jane` is not `Doe`
     return [name] if qualifier else []
 
 

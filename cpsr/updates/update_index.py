@@ -61,6 +61,10 @@ class UpdateIndex:
         pairs = ((key, reference) for reference in missing for key in self._referrers[reference])
         return sorted(pair for pair in pairs if isinstance(self.in_force[pair[0]], EntityUpdate))
 
+    def has_references(self) -> bool:
+        """Whether any update names another entity, as `related` does."""
+        return bool(self._referents)
+
     def rival(self, key: bytes) -> bytes | None:
         """Another row that has as strong a claim to the entity that this one claims."""
         entity, ground = self.claims[key]

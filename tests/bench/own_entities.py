@@ -26,6 +26,7 @@ from cpsr.gold import gold_entities
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.updates.commonness import folded_words
 from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.name_doubt import doubt_of_name
 from cpsr.updates.overlaid_kb import OverlaidKB
 from cpsr.updates.report import report_on
 from recipes import materials
@@ -100,8 +101,10 @@ def links(wide, folder):
     table = write_table(folder / "list.csv", rows)
     build_kb(find_sources([table]), folder / "kb")
     conditions = {
-        "with same_as": OverlaidKB(wide.path, [write_table(folder / "stated.csv", stated)]),
-        "without it": OverlaidKB(wide.path, [table]),
+        "with same_as": OverlaidKB(
+            wide.path, [write_table(folder / "stated.csv", stated)], quiet=True
+        ),
+        "without it": OverlaidKB(wide.path, [table], quiet=True),
         "the table alone": OverlaidKB(folder / "kb"),
     }
     for what, kb in conditions.items():
@@ -121,7 +124,7 @@ def print_changes(before, after, words):
         if (old.entity and old.entity.url) != (new.entity and new.entity.url)
     ]
     others = [text for text in changed if words.isdisjoint(folded_words(text))]
-    print(f"    {len(changed)} answers change, {len(others)} for mentions with no word of a row")
+    print(f"    {len(changed)} answers change; those with no word of a row: {others}")
 
 
 def made_up_rows(kb, count):
@@ -147,17 +150,22 @@ def made_up_rows(kb, count):
         yield row
 
 
+def seconds_on_new_names(linker, documents):
+    doubt_of_name.cache_clear()
+    return cpu_seconds(linker.link_messages, documents)[0]
+
+
 def speed(wide, folder):
     table = write_table(folder / "large.csv", list(made_up_rows(wide, ROWS)))
     LiveKB(wide.path).warm_up()
     plain_seconds, _ = cpu_seconds(KnowledgeBase, wide.path)
-    seconds, kb = cpu_seconds(OverlaidKB, wide.path, [table])
+    seconds, kb = cpu_seconds(lambda: OverlaidKB(wide.path, [table], quiet=True))
     print(f"opening with {ROWS:,} rows: {seconds:.1f} s of CPU, against {plain_seconds:.1f} s")
     print("   ", next(report_on(kb.index).lines()))
     linkers = Linker.open(kb), Linker.open(wide)
     for name in ("aida", "news", "reuters"):
         documents = messages(name)
-        rounds = [[cpu_seconds(x.link_messages, documents)[0] for x in linkers] for _ in range(9)]
+        rounds = [[seconds_on_new_names(x, documents) for x in linkers] for _ in range(15)]
         print(f"{name}: {median(plain / own for own, plain in rounds):.2f}x the speed", flush=True)
 
 

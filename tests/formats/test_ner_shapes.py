@@ -181,7 +181,8 @@ def test_a_list_of_something_else_is_refused(linker, items):
         (ORGANISATION, ["ORG", "Organization", "company"]),
         (OTHER, ["WORK_OF_ART", "work of art", "COMMERCIAL_ITEM", "CONSUMER_GOOD", "SportsEvent"]),
         (NOT_A_NAME, ["DateTime", "Quantity", "PHONE_NUMBER", "IPAddress", "e-mail", "PRICE"]),
-        (UNKNOWN, ["OTHER", "PersonType", "Skill", "", None]),
+        (NOT_A_NAME, ["PersonType", "Skill"]),
+        (UNKNOWN, ["OTHER", "Gene", "", None]),
     ],
 )
 def test_each_ners_labels_have_their_kind(kind, labels):

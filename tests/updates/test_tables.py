@@ -66,6 +66,19 @@ def test_a_csv_file_reads_the_same_however_it_was_saved(tmp_path, content):
     assert read(tmp_path, content) == ENTITIES
 
 
+@pytest.mark.parametrize(
+    ("content", "types"),
+    [
+        ("Name,Ticker\nAmazon,AMZN\nJane Doe,\n", ["company", None]),
+        ("Product Name\nEcho\n", ["product"]),
+        ("Name,Ticker,Type\nBitcoin,BTC,\n", [None]),
+        ("Name,Symbol\nIron,Fe\n", [None]),
+    ],
+)
+def test_headings_say_what_a_table_with_no_types_lists(tmp_path, content, types):
+    assert [each.type for each in read(tmp_path, content)] == types
+
+
 def test_json_lines_and_compressed_tables_read_like_csv(tmp_path):
     first = {"ID": "007", "title": "NaN", "aliases": ["Nan, Inc.", "Née"], "type": "product"}
     first |= {"description": ENTITIES[0].description, "related_ids": [7.0, "Q42"]}

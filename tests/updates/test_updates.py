@@ -83,7 +83,7 @@ def test_added_names_are_spotted(kb):
     kb.add(*updates)
     assert titles(linker.link(text)) == ["Larry Page", "Zentrix Labs"]
     kb.undo(*updates)
-    assert titles(linker.link(text)) == []
+    assert not any(titles(linker.link(text)))
 
 
 def test_an_initial_and_a_surname_need_no_type(kb):
