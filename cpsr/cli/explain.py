@@ -1,6 +1,7 @@
 """`cpsr explain`."""
 
 import sys
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cpsr.cli import options
-from cpsr.documents import Document
+from cpsr.documents import UNLISTED, Document
 from cpsr.errors import CpsrError, DocumentError
 from cpsr.formats.json_files import read_values
 from cpsr.formats.messages import JSON
@@ -35,8 +36,9 @@ def explain(
     paths = [path.resolve() for path in (file, out, graphml) if path]
     if len(set(paths)) < len(paths):
         raise CpsrError("the document, --out and --graphml must be different files")
-    linker = linking.open()
-    explained = explanation.explain(linker, _find_document(file, document_id))
+    document = _find_document(file, document_id)
+    linker = replace(linking, spot=linking.spot or document.mentions is UNLISTED).open()
+    explained = explanation.explain(linker, document)
     (out.write_bytes if out else sys.stdout.buffer.write)(page.as_html(explained))
     if graphml:
         graphml.write_bytes(page.as_graphml(explained))

@@ -1,7 +1,7 @@
 """`cpsr serve`."""
 
 import asyncio
-from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -20,12 +20,19 @@ def serve(
     port: Annotated[
         int, Option(envvar="CPSR_PORT", min=0, max=65535, help="0 takes any free one.")
     ] = 8080,
+    corrections: Annotated[
+        Path | None,
+        Option(
+            envvar="CPSR_CORRECTIONS",
+            help="Save the page's corrections in this .jsonl file, and lay it over the KB.",
+            show_default="none are saved",
+        ),
+    ] = None,
 ) -> None:
-    """Link over HTTP, with no Kafka: POST /link, and a page to paste text on."""
+    """Link over HTTP, with no Kafka: POST /link, and a page to check and correct links on."""
     # Imported here, so that the other commands do not wait for aiohttp, networkx and Jinja.
     from cpsr.serve.app import make_app, run
+    from cpsr.serve.following import Follower
 
-    linker = linking.open()
-    linker.warm_up()
-    app = make_app(linker, lambda: replace(linking, spot=True).open(linker.kb), host, fields)
-    asyncio.run(run(app, host, port))
+    follower = Follower(linking.kb, linking, corrections)
+    asyncio.run(run(make_app(follower, host, fields), host, port))

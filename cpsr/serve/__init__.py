@@ -1,1 +1,1 @@
-"""The HTTP server: `POST /link`, and a page to try texts on."""
+"""The HTTP server: `POST /link`, and a page to try texts on and correct their links."""

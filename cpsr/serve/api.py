@@ -10,8 +10,8 @@ from cpsr.formats import nif
 from cpsr.formats.messages import ENCODINGS, JSON, Encoding
 from cpsr.formats.record_fields import RecordFields
 from cpsr.formats.user_records import record_format
-from cpsr.linker import Linker
 from cpsr.serve.bodies import ServerRefusal, Transfers
+from cpsr.serve.following import Follower
 from cpsr.serve.scheduler import Scheduler
 
 # An RDF graph can take 50 times its Turtle's size in memory.
@@ -20,6 +20,7 @@ MAX_NIF_BYTES = 4 << 20
 _TURTLE = ("application/x-turtle", "text/turtle")  # the first is GERBIL's
 STATUSES = {
     "malformed": 400,
+    "forbidden": 403,
     "timeout": 408,
     "too_large": 413,
     "internal": 500,
@@ -39,9 +40,9 @@ class LinkEndpoint:
     """The handler of `/link`."""
 
     def __init__(
-        self, linker: Linker, scheduler: Scheduler, transfers: Transfers, fields: RecordFields
+        self, follower: Follower, scheduler: Scheduler, transfers: Transfers, fields: RecordFields
     ) -> None:
-        self._linker, self._scheduler, self._transfers = linker, scheduler, transfers
+        self._follower, self._scheduler, self._transfers = follower, scheduler, transfers
         self._readers = {each.name: record_format(fields, each) for each in ENCODINGS.values()}
 
     async def post(self, request: web.Request) -> web.StreamResponse:
@@ -66,7 +67,7 @@ class LinkEndpoint:
 
     async def _link_nif(self, request: web.Request) -> bytes:
         turtle = await self._transfers.receive(request, MAX_NIF_BYTES)
-        link_many = self._linker.link_many
+        link_many = self._follower.served.linker.link_many
         return await self._scheduler.run_in_thread(lambda: nif.annotate(turtle, link_many))
 
     async def _link_message(self, request: web.Request, encoding: Encoding) -> bytes:

@@ -1,9 +1,10 @@
 """The routes, and what keeps other sites out of a server on loopback."""
 
 import asyncio
+import secrets
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 from functools import lru_cache
 from ipaddress import ip_address
 
@@ -12,25 +13,22 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from cpsr.errors import CpsrError
+from cpsr.formats.messages import JSON
 from cpsr.formats.record_fields import RecordFields
+from cpsr.formats.user_records import record_format
 from cpsr.kernels.process import tune_process
-from cpsr.linker import Linker
 from cpsr.serve.api import LinkEndpoint
 from cpsr.serve.bodies import Transfers
+from cpsr.serve.following import Follower
 from cpsr.serve.playground import Playground
 from cpsr.serve.scheduler import Scheduler
 
+# What the page must send to save a correction, if other machines can reach the server.
+SAVING_KEY = web.AppKey[str | None]("saving_key")
 
-def make_app(
-    linker: Linker,
-    open_spotter: Callable[[], Linker],
-    host: str,
-    fields: RecordFields | None = None,
-) -> web.Application:
-    """The server's routes, for a server that listens on `host`.
 
-    `open_spotter` opens the linker that the page uses, which must find mentions by itself.
-    """
+def make_app(follower: Follower, host: str, fields: RecordFields | None = None) -> web.Application:
+    """The server's routes, for a server that listens on `host`."""
     is_private = _is_loopback(host)
 
     @web.middleware
@@ -45,14 +43,22 @@ def make_app(
             return web.Response(status=403, text="pages of other sites may not call this server")
         return await handler(request)
 
-    scheduler, transfers = Scheduler(linker), Transfers()
-    playground = Playground(open_spotter, scheduler, transfers)
+    async def follow_overlays(_: web.Application) -> AsyncIterator[None]:
+        task = asyncio.create_task(follower.follow())
+        yield
+        task.cancel()
+
     app = web.Application(middlewares=[refuse_other_sites])
-    app.router.add_post(
-        "/link", LinkEndpoint(linker, scheduler, transfers, fields or RecordFields()).post
+    app.cleanup_ctx.append(follow_overlays)
+    key = app[SAVING_KEY] = (
+        secrets.token_hex(16) if follower.corrections and not is_private else None
     )
+    scheduler, transfers, fields = Scheduler(follower), Transfers(), fields or RecordFields()
+    playground = Playground(follower, scheduler, transfers, record_format(fields, JSON), key)
+    app.router.add_post("/link", LinkEndpoint(follower, scheduler, transfers, fields).post)
     app.router.add_get("/", playground.get)
-    app.router.add_post("/", playground.post)
+    for handler in (playground.link, playground.search, playground.correct, playground.undo):
+        app.router.add_post(f"/page/{handler.__name__}", handler)
     return app
 
 
@@ -73,6 +79,8 @@ async def run(app: web.Application, host: str, port: int) -> None:
             raise CpsrError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
         address = URL.build(scheme="http", host=host, port=runner.addresses[0][1])
         print(f"cpsr: serving on {address}", file=sys.stderr, flush=True)
+        if key := app[SAVING_KEY]:
+            print(f"cpsr: to save corrections, open {address}/#key={key}", file=sys.stderr)
         await stop.wait()
     finally:
         await runner.cleanup()

@@ -17,9 +17,9 @@ _PIECE_BYTES = 1 << 16
 
 
 class ServerRefusal(Exception):
-    """The server gives up on a request that may be sound, and that can be sent again."""
+    """The server turns down a request that may be sound."""
 
-    def __init__(self, cause: Literal["busy", "timeout"], message: str) -> None:
+    def __init__(self, cause: Literal["busy", "timeout", "forbidden"], message: str) -> None:
         super().__init__(message)
         self.cause = cause
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from cpsr.errors import DocumentError
 from cpsr.formats.messages import MessageFormat
-from cpsr.linker import Linker
 from cpsr.serve.bodies import ServerRefusal
+from cpsr.serve.following import Follower
 
 Value = TypeVar("Value")
 Outcome = bytes | DocumentError
@@ -22,17 +22,18 @@ MAX_LARGE_JOBS = 32
 class Scheduler:
     """Links small documents in batches on the event loop, and large ones in a pool of threads."""
 
-    def __init__(self, linker: Linker) -> None:
-        self._linker = linker
+    def __init__(self, follower: Follower) -> None:
+        self._follower = follower
         self._small: list[tuple[bytes, MessageFormat, asyncio.Future[Outcome]]] = []
         self._threads = ThreadPoolExecutor(_THREADS)
+        self._one_thread = ThreadPoolExecutor(1)
         self._large_jobs = 0
 
     async def link(self, message: bytes, encoding: MessageFormat) -> Outcome:
         """The encoded result of one encoded document, or the reason why it has none."""
         if len(message) > _SMALL_BYTES:
             return await self.run_in_thread(
-                lambda: self._linker.link_messages([message], [encoding])[0]
+                lambda: self._follower.served.linker.link_messages([message], [encoding])[0]
             )
         loop = asyncio.get_running_loop()
         if not self._small:
@@ -43,11 +44,18 @@ class Scheduler:
 
     async def run_in_thread(self, work: Callable[[], Value]) -> Value:
         """Do slow work off the event loop. Raises ServerRefusal if too much is waiting."""
+        return await self._run(self._threads, work)
+
+    async def run_in_turn(self, work: Callable[[], Value]) -> Value:
+        """As `run_in_thread`, for work of which only one piece may run at a time."""
+        return await self._run(self._one_thread, work)
+
+    async def _run(self, threads: ThreadPoolExecutor, work: Callable[[], Value]) -> Value:
         if self._large_jobs >= MAX_LARGE_JOBS:
             raise ServerRefusal("busy", "too many large requests are waiting; try again")
         self._large_jobs += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            return await asyncio.get_running_loop().run_in_executor(threads, work)
         finally:
             self._large_jobs -= 1
 
@@ -56,7 +64,7 @@ class Scheduler:
         messages, encodings, waiting = zip(*self._small, strict=True)
         self._small = []
         try:
-            outcomes = self._linker.link_messages(messages, encodings)
+            outcomes = self._follower.served.linker.link_messages(messages, encodings)
             for future, outcome in zip(waiting, outcomes, strict=True):
                 if not future.done():
                     future.set_result(outcome)

@@ -3,13 +3,16 @@ from html.parser import HTMLParser
 
 import networkx as nx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cpsr import Linker
 from cpsr.evaluation.explanation import explain
+from cpsr.evaluation.marked_text import mark
 from cpsr.evaluation.page import as_graphml, as_html
 from cpsr.formats.messages import as_document
 from cpsr.methods import METHODS
-from tests.helpers.making import cpsr, document, names, write_lines
+from tests.helpers.making import cpsr, demo_gold, document, names, write_lines
 
 ROCK = document("[Page|PER] played [Kashmir|MISC] at [Knebworth].", id="a1")
 
@@ -58,7 +61,7 @@ def test_document_text_stays_text(demo_kb, method):
     ]
     explained = explain(Linker.open(demo_kb, method=method), as_document(sent))
     parsed = ParsedHtml(as_html(explained))
-    assert not {"script", "img", "link"} & {tag for tag, _ in parsed.tags}
+    assert [tag for tag, _ in parsed.tags if tag in ("script", "img")] == ["script"]  # our own
     assert not [
         name for _, attributes in parsed.tags for name in attributes if name in ("src", "onerror")
     ]
@@ -66,9 +69,69 @@ def test_document_text_stays_text(demo_kb, method):
     assert len(nx.parse_graphml(as_graphml(explained).decode())) == len(explained.graph)
 
 
-@pytest.mark.parametrize("sent", [names(), names("Zyx"), names("Page")])
-def test_a_document_without_a_graph_is_explained_too(linker, sent):
-    assert (
-        "No two candidates were joined"
-        in ParsedHtml(as_html(explain(linker, as_document(sent)))).text
-    )
+@pytest.mark.parametrize(
+    ("sent", "words"),
+    [
+        (names(), "No names were found"),
+        (names("Zyx"), "the KB has no entity by this name"),
+        (names("Peru"), "Peru is the only candidate"),
+        (document("[Monday|DATE]"), "its label, DATE, says that it is not a name"),
+    ],
+)
+def test_a_document_without_a_graph_is_explained_too(linker, sent, words):
+    assert words in ParsedHtml(as_html(explain(linker, as_document(sent)))).text
+
+
+@pytest.mark.slow
+def test_a_text_with_no_mentions_is_spotted(demo_kb):
+    printed = cpsr("explain", "--kb", demo_kb, stdin=b'{"text": "Jimmy Page and Robert Plant"}')
+    assert "2 of 2 names linked" in ParsedHtml(printed.stdout).text
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_confidences_are_those_of_the_result(linker, method):
+    linker = Linker.open(linker.kb, method=method)
+    sent = document("[Page] played [Kashmir] for [Mercury] and [Plant].")
+    sent["mentions"][0]["pin"] = "Larry Page"
+    annotations = linker.link(sent).annotations
+    groups = explain(linker, as_document(sent)).groups.values()
+    for group, annotation in zip(groups, annotations, strict=True):
+        shown = {each.title: each.confidence for each in group.candidates}
+        assert all(shown[each.title] == each.confidence for each in annotation.alternatives)
+        if annotation.entity:
+            assert next(iter(shown.items())) == (annotation.entity.title, annotation.confidence)
+
+
+def test_a_candidate_that_was_cut_has_no_confidence(linker):
+    explanations = [explain(linker, as_document(each)) for each in demo_gold()]
+    cut = [
+        (explained, each)
+        for explained in explanations
+        for group in explained.groups.values()
+        for each in group.candidates
+        if "local_probability" not in each.evidence and not each.is_answer
+    ]
+    assert {(each.is_cut, each.confidence) for _, each in cut} == {(True, None)}
+    assert "dropped early, not scored" in ParsedHtml(as_html(cut[0][0])).text
+
+
+@given(st.text("ab \nب", max_size=20), st.data())
+def test_marking_keeps_each_character_once_and_ends_each_mark_with_its_mention(text, data):
+    edge = st.integers(0, len(text))
+    spans = [sorted(x) for x in data.draw(st.lists(st.tuples(edge, edge))) if x[0] != x[1]]
+    written, ends = "", {}
+
+    def walk(marked):
+        nonlocal written
+        for part in marked.parts:
+            if isinstance(part, str):
+                written += part.replace("\n", "")
+            else:
+                walk(part)
+                ends[part.mention] = written
+
+    for paragraph in mark(text, [a for a, _ in spans], [text[a:b] for a, b in spans]):
+        walk(paragraph)
+    assert written == text.replace("\n", "")
+    expected = {i: text[:end].replace("\n", "") for i, (_, end) in enumerate(spans)}
+    assert ends == expected if len(spans) < 8 else ends.keys() == expected.keys()

@@ -15,6 +15,7 @@ from cpsr import KBError
 from cpsr.kernels import process
 from cpsr.serve import bodies
 from cpsr.serve.app import make_app
+from cpsr.serve.following import Served
 from tests.helpers.making import encode, names
 from tests.helpers.nif import turtle
 
@@ -31,7 +32,10 @@ def request(body, *headers, length=None, path="/link"):
 @asynccontextmanager
 async def serving(linker):
     """Gives a function that sends bytes on a new connection, which stays open until the end."""
-    runner = web.AppRunner(make_app(linker, lambda: linker, "127.0.0.1"), shutdown_timeout=0.1)
+    follower = SimpleNamespace(
+        served=Served(linker, {}), corrections=None, follow=asyncio.Event().wait
+    )
+    runner = web.AppRunner(make_app(follower, "127.0.0.1"), shutdown_timeout=0.1)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     writers = []
@@ -99,7 +103,13 @@ TURTLE = "Content-Type: text/turtle"
         pytest.param(
             request(gzip.compress(GOOD * 5), TURTLE, "Content-Encoding: gzip"), 413, id="too large"
         ),
-        pytest.param(request(b"text=" + b"a" * (SIZE - 5), path="/"), 413, id="the page"),
+        pytest.param(
+            request(
+                encode({"text": TEXT[20:]}), "Content-Type: application/json", path="/page/link"
+            ),
+            413,
+            id="the page",
+        ),
     ],
 )
 def test_an_answered_request_is_freed(linker, sent, status):

@@ -1,21 +1,19 @@
-"""`cpsr serve`, as programs and a browser use it."""
+"""`cpsr serve`, as programs use it."""
 
 import asyncio
 import gzip
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from cpsr import KBError
 from cpsr.documents import MAX_DOCUMENT_BYTES
 from cpsr.formats.messages import JSON, MSGPACK
 from cpsr.serve.api import MAX_NIF_BYTES
 from cpsr.serve.bodies import ServerRefusal
-from cpsr.serve.playground import MAX_CHARACTERS
+from cpsr.serve.following import Served
 from cpsr.serve.scheduler import MAX_LARGE_JOBS, Scheduler
 from tests.helpers.archives import OPTIONS, expected_results, records
 from tests.helpers.making import book, cpsr, demo_gold, document, encode, names
@@ -24,14 +22,6 @@ from tests.helpers.results import without_blanks
 from tests.helpers.serving import Server
 
 ROCK = document("[Page|PER] played [Kashmir] at [Knebworth].", id="a1", meta={"feed": 7})
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +118,8 @@ def test_large_documents_hold_up_no_small_one_and_cannot_pile_up():
         return [b"small"] if len(messages[0]) < 100 else [release.wait(60)]
 
     async def scenario():
-        scheduler, large = Scheduler(SimpleNamespace(link_messages=link_messages)), b" " * 100_000
+        served = Served(SimpleNamespace(link_messages=link_messages), {})
+        scheduler, large = Scheduler(SimpleNamespace(served=served)), b" " * 100_000
         waiting = asyncio.gather(*(scheduler.link(large, JSON) for _ in range(MAX_LARGE_JOBS)))
         assert await scheduler.link(b"{}", JSON) == b"small"
         with pytest.raises(ServerRefusal):
@@ -140,36 +131,6 @@ def test_large_documents_hold_up_no_small_one_and_cannot_pile_up():
         assert await scheduler.link(large, JSON)
 
     asyncio.run(scenario())
-
-
-@pytest.mark.slow
-def test_the_page_in_a_browser(server):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no `chromium` on the PATH")
-    text = "\n🎸 </textarea><img src=x> Jimmy Page and Robert Plant\nof Led Zeppelin & {{ 7 * 7 }}"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-
-        def submit(text):
-            page.get_by_label("Paste a text").fill(text)
-            with page.expect_navigation():
-                page.get_by_role("button", name="Link").click()
-            assert page.get_by_label("Paste a text").input_value() == text
-
-        page.goto(server.url)
-        submit(text)
-        expected = ["Jimmy Page", "Robert Plant", "Led Zeppelin"]
-        assert page.locator("mark").all_inner_texts() == expected
-        assert sorted(page.locator("svg .answer text").all_text_contents()) == sorted(expected)
-        assert "</textarea><img src=x>" in page.locator(".text").inner_text()
-        assert page.locator("img").count() == 0
-        submit("x" * (MAX_CHARACTERS + 1))
-        assert "20,000 characters" in page.get_by_role("alert").inner_text()
-        submit("nothing to see")
-        assert "0 of 0 names" in page.locator("form").inner_text()
-        assert set(requested) == {f"{server.url}/"}
 
 
 @pytest.mark.slow

@@ -1,0 +1,56 @@
+"""Finding entities by what a person types: a name, a title's words, an id, a QID or an address."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from cpsr.candidates.similar_titles import new_query, search_titles
+from cpsr.documents import Entity
+from cpsr.formats.uris import title_or_qid
+from cpsr.kb.reader import KnowledgeBase
+from cpsr.kernels.ragged import code_points
+from cpsr.text.names import normalise
+from cpsr.updates.commonness import folded_words
+
+MOST_FOUND = 20
+
+_MOST_WORDS = 8
+_WORD = re.compile(r"[^\s(),]+")
+
+
+class FoundEntity(NamedTuple):
+    """An entity, and how many pages link to it."""
+
+    entity: Entity
+    in_links: int
+
+
+def search(kb: KnowledgeBase, query: str) -> list[FoundEntity]:
+    """Up to MOST_FOUND entities that are not hidden, best first.
+
+    First is the one that the query identifies, and then those that it is a name of. Then come
+    those that some of its words name and whose titles have the rest, and last the similar titles.
+    """
+    query = title_or_qid([query.strip()]) or query
+    words = _WORD.findall(query)[:_MOST_WORDS]
+    runs = [" ".join(words[i:j]) for j in range(len(words), 0, -1) for i in range(j)]
+    names = normalise(code_points([query, *runs]), kb.arrays.folding)
+    senses, bounds = kb.senses(names.keys)
+    numbers = [record.number for record in kb.find([query]) if record]
+    numbers += senses["entity"][: bounds[1]].tolist()
+
+    partial, wanted = np.unique(senses["entity"][bounds[1] :]), folded_words(query)
+    for number, title in zip(partial.tolist(), kb.titles(partial), strict=True):
+        own = folded_words(title)
+        if all(any(word.startswith(start) for word in own) for start in wanted):
+            numbers.append(number)
+
+    titles = new_query(kb.added_titles)
+    count = search_titles(names.folded.values[: names.folded.bounds[1]], kb.arrays, titles)
+    numbers += titles.entities[:count].tolist()
+
+    found = np.array(list(dict.fromkeys(numbers)), int)
+    found = found[kb.arrays.profiles["is_hidden"][found] == 0][:MOST_FOUND]
+    in_links = kb.arrays.profiles["in_links"][found].tolist()
+    return list(map(FoundEntity, kb.entities(found), in_links))
