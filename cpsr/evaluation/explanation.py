@@ -33,7 +33,7 @@ RIVALS = 3
 Evidence = Mapping[str, float]
 
 # The features by which the final network reads the local one.
-_LOCAL_SCORES = ("local_log_odds", "local_probability")
+_LOCAL_SCORES = ("local_log_odds", "local_probability", "is_sure")
 _FAINT = 0.1
 
 
@@ -154,7 +154,7 @@ def contributions(model: Model, one: Evidence, other: Evidence) -> dict[str, flo
     local = _contributions(model.local, LOCAL_FEATURES, one, other)
     if not (final := _contributions(model.final, FINAL_FEATURES, one, other)):
         return local
-    passed_on, lead = sum(map(final.pop, _LOCAL_SCORES)), sum(local.values())
+    passed_on, lead = sum(final.pop(name, 0) for name in _LOCAL_SCORES), sum(local.values())
     # The ratio means little where the two local scores are nearly equal.
     scale = min(max(passed_on / lead, 0), 2) if lead else 1
     return {name: value + scale * local.get(name, 0) for name, value in final.items()}

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
+from aiohttp import ClientSession, web
 
 from cpsr import Document, Linker
 from cpsr.errors import CpsrError
@@ -131,8 +131,14 @@ def serving(linker, tmp_path):
     def run(scenario, file=tmp_path / "corrections.jsonl", host="127.0.0.1", **options):
         async def main():
             follower = Follower(linker.kb.path, LinkingOptions(**options), file)
-            async with TestClient(TestServer(make_app(follower, host))) as client:
-                await scenario(client, follower)
+            run.app = make_app(follower, host)
+            await (runner := web.AppRunner(run.app)).setup()
+            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            try:
+                async with ClientSession(f"http://127.0.0.1:{runner.addresses[0][1]}") as client:
+                    await scenario(client, follower)
+            finally:
+                await runner.cleanup()
 
         asyncio.run(main())
 
@@ -201,10 +207,10 @@ def test_a_refused_correction_writes_nothing(serving, changes, headers, status):
 
 def test_a_server_that_others_can_reach_saves_only_with_its_key(serving):
     async def scenario(client, follower):
-        for key, status in (("", 403), ("é", 403), (client.app[SAVING_KEY], 200)):
+        for key, status in (("", 403), ("é", 403), (serving.app[SAVING_KEY], 200)):
             response = await client.post("/page/correct", json=TO_LARRY | {"key": key})
             assert (response.status, bool(follower.corrections.read())) == (status, status == 200)
-        assert client.app[SAVING_KEY] not in await (await client.get("/")).text()
+        assert serving.app[SAVING_KEY] not in await (await client.get("/")).text()
 
     serving(scenario, host="0.0.0.0")
 
