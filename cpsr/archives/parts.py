@@ -21,7 +21,7 @@ from cpsr.formats.user_records import record_format
 from cpsr.linker import Linker
 
 _ROW_BYTES = 64  # what a row counts for beside its contents, since its result is never empty
-_LINES_AT_A_TIME = 256
+_LINES_AT_A_TIME, _VALUES_AT_A_TIME = 256, 1 << 14
 
 
 class Part(NamedTuple):
@@ -107,5 +107,5 @@ def _write_parquet(part: Part, output: Any, linker: Linker, fields: RecordFields
                 good.append(results.slice(start, row - start))
                 start = row + 1
     results = pa.concat_tables([*good, results.slice(start)]).drop_columns("error")
-    pq.write_table(results, output, write_statistics=["id"])
+    pq.write_table(results, output, write_statistics=["id"], write_batch_size=_VALUES_AT_A_TIME)
     return bad_rows

@@ -59,11 +59,23 @@ def column_values(array: Any) -> list[Any]:
     elif isinstance(array.type, _LISTS):
         values = _as_lists(column_values(array.flatten()), array)
     else:
-        values = array.to_pylist(maps_as_pydicts="lossy" if array.type.num_fields else None)
-        return values
+        return _plain_values(array)
     if array.null_count:
         for row in pc.indices_nonzero(array.is_null()).to_pylist():
             values[row] = None
+    return values
+
+
+def _plain_values(array: Any) -> list[Any]:
+    values: list[Any]
+    if array.null_count == len(array):
+        values = [None] * len(array)
+    elif pa.types.is_integer(array.type) and not array.null_count:
+        values = array.to_numpy().tolist()
+    elif array.type in _TEXTS[:2]:
+        values = array.to_numpy(zero_copy_only=False).tolist()
+    else:
+        values = array.to_pylist(maps_as_pydicts="lossy" if array.type.num_fields else None)
     return values
 
 
@@ -90,8 +102,10 @@ def native_documents(texts: Any, mentions: Any) -> list[Document] | None:
     if not is_small or not all(_is_mention_field(*each) for each in columns.items()):
         return None
     names = Mention.__struct_fields__
-    values = (columns[name].to_pylist() if name in columns else repeat(None) for name in names)
-    return list(map(Document, _as_lists(list(map(Mention, *values)), mentions), texts.to_pylist()))
+    values = (_plain_values(columns[name]) if name in columns else repeat(None) for name in names)
+    return list(
+        map(Document, _as_lists(list(map(Mention, *values)), mentions), _plain_values(texts))
+    )
 
 
 def _is_mention_field(name: str, column: Any) -> bool:
