@@ -1,8 +1,10 @@
 """Clusters that are one name, although no single document shows it: short forms and spellings."""
 
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from cpsr.batch import END, START, Groups
 from cpsr.candidates.base_forms import base_form_key
@@ -12,13 +14,15 @@ from cpsr.kernels.ragged import bounds_of
 from cpsr.nil_clusters import bare_keys, can_stand_for
 from cpsr.text.labels import PERSON, UNKNOWN
 from cpsr.text.lexicon import MOST_WORDS
-from cpsr.text.names import Names
+from cpsr.text.names import CAPITALISED, Names
 from cpsr.unknown.analysis import as_groups, listed_words
 from cpsr.unknown.tally import ClusterCounts
 
-_MOST_SHORT_A_FULL = 3  # in documents
+_FAR_MORE = 3  # times as many documents
 _SHORTEST_RESPELT = 5  # letters in a word; `Ian` is not `Ion`
 _SHORTEST_STEM = 4
+_LONGEST_PARTICLE = 3  # letters in a word such as `non`, which a name cannot lose
+_DEMONYMS = tomllib.loads(Path(__file__).with_name("demonyms.toml").read_text(encoding="utf-8"))
 # Transliterations differ in their inner vowels and doubled letters: `Mohammed` and `Muhamad`.
 _INNER_VOWELS, _DOUBLED = re.compile(r"(?<=.)[aeiouy]+(?=.)"), re.compile(r"([a-z])\1+")
 _ENDING_VOWELS = re.compile(r"(?<=.)[iy]+$")
@@ -32,7 +36,8 @@ def join_clusters(
 ) -> dict[str, str]:
     """For each cluster's key, that of the cluster that it is a form of, or its own.
 
-    A cluster joins another if their titles fit, they are seen alike, and no third one fits as well.
+    A cluster joins another if their titles fit, and no third one fits as well. Short forms and
+    spellings must also be seen alike, as `Vorn` may be any Vorn.
     """
     groups, names = as_groups(titles, kinds, bounds_of([titles]))
     keys = bare_keys(groups.rows, names, listed_words()).tolist()
@@ -49,23 +54,29 @@ def join_clusters(
     shortened = [
         (short, full)
         for short, full in (*_short_forms(titles, groups, names), *_without_middle_word(words))
-        if clusters[short].documents <= _MOST_SHORT_A_FULL * clusters[full].documents
+        if clusters[short].documents <= _FAR_MORE * clusters[full].documents
     ]
-    derived = (*_demonyms(words), *_spellings(words))
+    inflected = (*_base_forms(names, keys), *_demonyms(words, names))
     heads = list(range(len(titles)))
     for pairs in (
         [pair for pair in shortened if are_seen_alike(*pair)],
-        [pair for pair in derived if are_seen_alike(*pair)],
-        [pair for pair in _base_forms(names, keys) if PERSON not in map(kinds.__getitem__, pair)],
+        [pair for pair in _spellings(words) if are_seen_alike(*pair)],
+        [pair for pair in inflected if PERSON not in map(kinds.__getitem__, pair)],
     ):
-        choices = defaultdict(set)
-        for one, other in pairs:
-            choices[one].add(other)
-        for one, others in choices.items():
-            # Since only a head joins, and only another head, there is never a cycle.
-            if heads[one] == one and len(ends := {_end(heads, each) for each in others}) == 1:
-                heads[one] = ends.pop()
+        _join(heads, pairs, [each.documents for each in clusters])
     return {each.cluster: clusters[_end(heads, at)].cluster for at, each in enumerate(clusters)}
+
+
+def _join(heads: list[int], pairs: Sequence[_Pair], documents: Sequence[int]) -> None:
+    """Point each cluster that has joined none to its only choice, or to one that far outweighs."""
+    choices = defaultdict(set)
+    for one, other in pairs:
+        choices[one].add(other)
+    for one, others in choices.items():
+        ends = {_end(heads, each) for each in others}
+        best, *rest = sorted(ends, key=documents.__getitem__, reverse=True)
+        if heads[one] == one and documents[best] > _FAR_MORE * sum(documents[at] for at in rest):
+            heads[one] = best  # which has joined none, so there is never a cycle
 
 
 def _end(heads: Sequence[int], at: int) -> int:
@@ -90,16 +101,18 @@ def _without_middle_word(words: Sequence[list[str]]) -> Iterator[_Pair]:
     for full, own in enumerate(words):
         for gap in range(1, len(own) - 1 if len(own) <= MOST_WORDS else 0):
             short = places.get((*own[:gap], *own[gap + 1 :]))
-            if short is not None and own[gap].isalpha():
+            is_particle = 1 < len(own[gap]) <= _LONGEST_PARTICLE
+            if short is not None and own[gap].isalpha() and not is_particle:
                 yield short, full
 
 
-def _demonyms(words: Sequence[list[str]]) -> Iterator[_Pair]:
+def _demonyms(words: Sequence[list[str]], names: Names) -> Iterator[_Pair]:
     """`Iranian` and `Iran`, or `Italian` and `Italy`."""
-    places = {" ".join(each): at for at, each in enumerate(words)}
+    places = {" ".join(own): at for at, own in enumerate(words) if names.cases[at] == CAPITALISED}
     for name, at in places.items():
-        if name.endswith("ian") and len(stem := name.removesuffix("ian")) >= _SHORTEST_STEM:
-            yield from ((at, places[stem + end]) for end in ("", *"aey") if stem + end in places)
+        for ending, others in _DEMONYMS.items():
+            if _SHORTEST_STEM <= len(stem := name.removesuffix(ending)) < len(name):
+                yield from ((at, places[stem + each]) for each in others if stem + each in places)
 
 
 def _spellings(words: Sequence[list[str]]) -> Iterator[_Pair]:
