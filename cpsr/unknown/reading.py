@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from msgspec import Struct
 
 from cpsr.archives.inputs import find_files, is_parquet
-from cpsr.documents import Alternative
+from cpsr.documents import Alternative, Offset
 from cpsr.errors import CpsrError
 from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import decode_records
@@ -31,7 +31,7 @@ class ReadAnnotation(Struct, gc=False):
 
     text: str
     entity: LinkedEntity | None = None
-    start: int | None = None
+    start: Offset | None = None
     label: str | None = None
     nil: str | None = None
     alternatives: Sequence[Alternative] = ()

@@ -92,7 +92,7 @@ class Tally:
         sql.from_arrow(_NILS.empty_table()).create("nils")
 
     def add(self, result: ReadResult, time: int = 0, fallback_id: str | None = None) -> None:
-        """Count a result, in place of any earlier one with the same id and mentions.
+        """Count a result, in place of any earlier one with its id, if it has one, and its mentions.
 
         Documents are ordered by `time`, and then as they were added. A failure is passed over.
         """
@@ -101,7 +101,8 @@ class Tally:
         self._added += 1
         name = fallback_id if result.id is None else str(result.id)
         mentions = [(each.text, each.start) for each in annotations]
-        identity = xxh3_64_intdigest(msgspec.msgpack.encode((name, mentions)))
+        content = self._added if name is None else (name, mentions)
+        identity = xxh3_64_intdigest(msgspec.msgpack.encode(content))
         nils = [each for each in annotations if not each.entity and each.nil != "not_a_name"]
         entities = []
         if nils:

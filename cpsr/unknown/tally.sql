@@ -51,7 +51,7 @@ WITH counts AS (
            max_by(id, place, 3) FILTER (id IS NOT NULL) AS samples
     FROM sightings JOIN documents USING (document) GROUP BY head
 ), variants AS (
-    SELECT head, min_by(text, (-n, text), 10) AS variants
+    SELECT head, min_by(text, (-n, text = upper(text), length(text), text), 10) AS variants
     FROM (SELECT head, text, count(DISTINCT document) AS n FROM own GROUP BY ALL) GROUP BY head
 ), kinds AS (
     SELECT head, min_by(kind, (-n, kind)) AS kind
@@ -72,8 +72,7 @@ WITH counts AS (
     GROUP BY head
 )
 SELECT head, documents, recent, mentions, novelty, variants, coalesce(kind, getvariable('no_kind')),
-       nearest, coalesce(related, []),
-       coalesce(samples, [])
+       nearest, coalesce(related, []), coalesce(samples, [])
 FROM counts JOIN variants USING (head) LEFT JOIN kinds USING (head) LEFT JOIN guesses USING (head)
 LEFT JOIN related USING (head)
 ORDER BY score(documents, recent, novelty, capitals) DESC, head;

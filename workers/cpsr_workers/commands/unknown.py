@@ -21,7 +21,7 @@ from cpsr_workers.kafka.headers import SOURCE_ID, SOURCE_TIMESTAMP
 from cpsr_workers.kafka.records import Record
 from cpsr_workers.registry.options import RegistryOptions
 
-_WIDEST_CELL = 40
+_WIDEST_CELL = 32
 _MOST_TIMESTAMP_DIGITS = 18
 
 
@@ -53,8 +53,9 @@ def list_unknown(source: Sequence[Path] | ResultTopic, top: int, out: Path | Non
     elif names:
         header = ["name", "type", "variants", "named with", "samples", "documents", "recent"]
         print_table(header, map(_shown, names), text_columns=5)
-    where = f", in {out}" if out else ""
-    print(f"cpsr: {len(names):,} names from {documents:,} documents{where}", file=sys.stderr)
+    found = f"{len(names):,} names from {documents:,} documents"
+    origin = f" on {source.name}" if isinstance(source, ResultTopic) else ""
+    print(f"cpsr: {found}{origin}{f', written to {out}' if out else ''}", file=sys.stderr)
 
 
 def _shown(name: UnknownName) -> list[object]:
