@@ -16,6 +16,7 @@ from cpsr.kernels.ragged import bounds_from_sizes
 
 _LISTS = pa.ListType, pa.LargeListType
 _TEXTS = pa.string(), pa.large_string(), pa.string_view(), pa.null()
+_BYTES = pa.binary(), pa.large_binary(), pa.binary_view()
 
 
 def column_at(batch: Any, path: str) -> Any:
@@ -50,14 +51,19 @@ def as_struct(columns: Any) -> Any:
     return pa.StructArray.from_arrays(list(map(as_struct, columns.values())), list(columns))
 
 
-def column_values(array: Any) -> list[Any]:
-    """As `to_pylist`, but much faster on lists of structs, which lose their null fields."""
+def column_values(array: Any, decodes_bytes: bool = False) -> list[Any]:
+    """As `to_pylist`, but much faster on lists of structs, which lose their null fields.
+
+    With `decodes_bytes`, bytes are read as UTF-8: Hive and Impala store text without marking it.
+    """
     values: list[Any]
     if pa.types.is_struct(array.type) and array.type.num_fields:
         own_type = row_type(tuple(array.type.names), True)
-        values = list(map(own_type, *map(column_values, array.flatten())))
+        values = list(map(own_type, *(column_values(x, decodes_bytes) for x in array.flatten())))
     elif isinstance(array.type, _LISTS):
-        values = _as_lists(column_values(array.flatten()), array)
+        values = _as_lists(column_values(array.flatten(), decodes_bytes), array)
+    elif decodes_bytes and array.type in _BYTES:
+        return [None if x is None else x.decode(errors="replace") for x in array.to_pylist()]
     else:
         return _plain_values(array)
     if array.null_count:

@@ -59,7 +59,7 @@ class TableFormat:
         columns = {}
         for path in paths:
             if (column := column_at(batch, path)) is not None:
-                columns[path] = column_values(column)
+                columns[path] = column_values(column, path in self._fields.linked_paths)
                 if path in self._fields.mention_paths:
                     columns[path] = list(map(mentions_in_cell, columns[path]))
         if "offsets" in columns:
@@ -75,8 +75,8 @@ class TableFormat:
         return MSGPACK.encode(result)
 
     def describe_fields(self, message: bytes) -> str:
-        """Which columns the table has."""
-        return list_fields(self._paths)
+        """Where text and mentions were looked for, and which columns the table has."""
+        return f"{self._fields.describe_places()}; {list_fields(self._paths)}"
 
     def _messages(self, batch: Any) -> list[Any]:
         """The rows in MessagePack, or as documents if their columns' types show them to be such."""

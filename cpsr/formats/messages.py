@@ -1,5 +1,6 @@
 """Documents and results as JSON or MessagePack."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from cpsr.formats.ner_shapes import (
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MOST_LISTED_FIELDS, _DEEPEST_LISTED_FIELD = 40, 3
+_NOT_A_NUMBER = re.compile(rb'": ?-?(?:NaN|Infinity)\b')  # as Python's `json` writes them
 
 
 class _EncodedDocument(SentDocument):
@@ -90,7 +92,8 @@ class Encoding:
             raise DocumentError("malformed", "a string is not valid UTF-8") from None
         except msgspec.DecodeError as error:
             _refuse_framed(message)
-            raise DocumentError("malformed", f"not valid {self.name}: {error}") from None
+            hint = "; write null for NaN and Infinity" if _NOT_A_NUMBER.search(message) else ""
+            raise DocumentError("malformed", f"not valid {self.name}: {error}{hint}") from None
         return document
 
     def encode(self, result: Result) -> bytes:

@@ -71,6 +71,11 @@ class RecordFields:
             return path
         return "ents" if path.rpartition(".")[2] == "ents" else "mentions"  # spaCy is known by it
 
+    def describe_places(self) -> str:
+        """A clause that says where text and mentions are looked for."""
+        texts, lists = ", ".join(self.text_field or ["text"]), ", ".join(self.mention_paths)
+        return f"text is read from {texts} and mentions from {lists}"
+
     def check_columns(self, has_column: Callable[[str], bool], listing: str) -> None:
         """Raises CpsrError if a table lacks a column that is named, or has nothing to link."""
         named = [self.id_field, *self.text_field, *self.mentions_field, *self.keep]

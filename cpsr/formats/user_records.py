@@ -107,9 +107,7 @@ class _RecordFormat:
 
     def describe_fields(self, message: bytes) -> str:
         """Where text and mentions were looked for, and which fields the record has."""
-        texts, lists = self._fields.text_field or ["text"], self._fields.mention_paths
-        places = f"text is read from {', '.join(texts)} and mentions from {', '.join(lists)}"
-        return f"{places}; {self._encoding.describe_fields(message)}"
+        return f"{self._fields.describe_places()}; {self._encoding.describe_fields(message)}"
 
     def _find_all(self, message: bytes) -> dict[str, Raw]:
         """The value at each path that the record has, still encoded."""

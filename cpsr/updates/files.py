@@ -11,14 +11,10 @@ from cpsr.formats.lines import Line, decode_records, format_suffix
 from cpsr.kernels.process import paused_garbage_collection
 from cpsr.updates.messages import KINDS, EntityUpdate, Update, UpdateError, decode_update, key_of
 from cpsr.updates.own_entities import TableReader
-from cpsr.updates.table_rows import (
-    csv_table,
-    find_columns,
-    parquet_table,
-    record_table,
-)
+from cpsr.updates.table_rows import csv_table, find_columns, parquet_table, record_table
 
 _TABLE_READERS = {".csv": csv_table, ".tsv": csv_table, ".parquet": parquet_table}
+_WORKBOOKS = ".xlsx", ".xls", ".ods", ".numbers"
 _PAGE_KEYS = {"links", "redirect", "disambiguation"}
 _RECORDS_TO_TELL_BY = 1_000
 
@@ -70,8 +66,8 @@ def _attribute_names(attributes: str | None) -> list[str]:
 def holds_pages(file: Path) -> bool:
     """Whether a JSON file holds pages, and neither updates nor a table, going by its start.
 
-    It is a table if no record has a key that only pages have, and some record has an id, codes or
-    `same_as`, or a `name` in place of a `title`.
+    It is a table if no record has a key that only pages have, and some record has an id, codes,
+    `related` or `same_as`, or a `name` in place of a `title`.
     """
     if not file.is_file():  # a pipe can be read only once
         return True
@@ -82,10 +78,9 @@ def holds_pages(file: Path) -> bool:
         keys.update(record)
         if keys & _PAGE_KEYS:
             return True
-    columns = find_columns(sorted(keys))
-    has_own_id = any(key.strip().lower() == "id" for key in keys)
+    columns = find_columns(["", *keys])  # no key is the first, which alone may be any `..._id`
     is_named = "title" in columns and "title" not in keys
-    return not (has_own_id or is_named or columns.keys() & {"codes", "same_as"})
+    return not (is_named or columns.keys() & {"id", "codes", "related", "same_as"})
 
 
 def _read(file: Path | None, attributes: Sequence[str]) -> TableReader | list[Update]:
@@ -101,6 +96,8 @@ def _read(file: Path | None, attributes: Sequence[str]) -> TableReader | list[Up
 
 
 def _lines(file: Path | None) -> Iterator[Line]:
+    if file and format_suffix(file) in _WORKBOOKS:
+        raise CpsrError(f'{file} is a workbook; save its sheet as "CSV UTF-8"')
     return chain.from_iterable(read_values(file))
 
 

@@ -93,6 +93,7 @@ def _as_title(reference: str) -> str:
     """The title or QID in a URL, or a title as a wiki would correct it."""
     url = _URL.fullmatch(reference := reference.strip())
     name = title_or_qid([reference]) or (unquote(url[2]) if url else reference).replace("_", " ")
+    name = " ".join(name.split())
     return name[:1].upper() + name[1:]
 
 

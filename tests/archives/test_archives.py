@@ -63,6 +63,14 @@ def run(linker, out, *paths, **fields):
     return link_archive(paths, out, linker, RecordFields(**fields or FIELDS), 1)
 
 
+def test_text_that_parquet_stores_as_bytes_is_text(linker, tmp_path):
+    table = pa.table({"text": ["Köln".encode()], "mentions": [[{"text": b"Peru"}]]})
+    pq.write_table(table, tmp_path / "hive.parquet")
+    (((_, message),),) = read_messages(tmp_path / "hive.parquet", RecordFields())
+    assert json.loads(message) == {"text": "Köln", "mentions": [{"text": "Peru"}]}
+    assert linker.link_arrow(table)["annotations"][0][0]["text"].as_py() == "Peru"
+
+
 @pytest.mark.parametrize("name", ["in.parquet", "in.csv", "in.jsonl.gz"])
 def test_each_format_gives_the_workers_answers_and_keeps_bad_rows_apart(linker, tmp_path, name):
     sent, out = list(records(1_500, bad={0, 700})), tmp_path / "out"

@@ -97,8 +97,9 @@ def test_a_parquet_file_reads_like_csv(tmp_path):
     assert updates_in(tmp_path / "a.parquet") == ENTITIES[1:]
 
 
-def test_a_text_key_makes_no_pages_of_a_table(tmp_path):
-    lines = [{"id": 1, "title": "A"}, {"id": 2, "title": "B", "text": "b"}]
+@pytest.mark.parametrize("key", ["id", "Customer ID"])
+def test_a_text_key_makes_no_pages_of_a_table(tmp_path, key):
+    lines = [{key: 1, "title": "A"}, {key: 2, "title": "B", "text": "b"}]
     file = write_lines(tmp_path / "a.jsonl", lines)
     assert updates_in(file) == [
         EntityUpdate("A", id="1"),
@@ -151,6 +152,12 @@ def test_no_column_is_an_attribute_unless_it_is_asked_for(tmp_path):
 def test_a_table_needs_titles(tmp_path, content):
     with pytest.raises(CpsrError, match="has no column `title` or `name`"):
         read(tmp_path, content)
+
+
+def test_a_workbook_is_named_as_one(tmp_path):
+    (tmp_path / "list.xlsx").write_bytes(b"PK\3\4")
+    with pytest.raises(CpsrError, match="is a workbook"):
+        read_files([tmp_path / "list.xlsx"])
 
 
 def test_a_related_title_keeps_its_comma(tmp_path):
