@@ -1,5 +1,6 @@
 """A text as paragraphs of nested marks, each with its own direction of writing."""
 
+import heapq
 import re
 import unicodedata
 from collections import Counter
@@ -52,12 +53,12 @@ def mark(text: str, starts: Sequence[int], names: Sequence[str]) -> list[Marked]
         paragraphs.append(_paragraph(text, at, end, own))
         at = end
     if waiting:  # mentions of the line breaks at the end
-        paragraphs.append(_paragraph(text, at, len(text), waiting[::-1]))
+        paragraphs.append(_paragraph(text, at, len(text), waiting))
     return paragraphs
 
 
 def _paragraph(text: str, at: int, end: int, spans: list[tuple[int, int, int]]) -> Marked:
-    """Mark `text[at:end]`. Its `spans` are (start, end, mention), outer before inner."""
+    """Mark `text[at:end]`. Its `spans` are (start, end, mention)."""
     paragraph = Marked(direction_of(text[at:end]))
     opened = [(end, paragraph)]
 
@@ -67,20 +68,23 @@ def _paragraph(text: str, at: int, end: int, spans: list[tuple[int, int, int]]) 
             opened[-1][1].parts.append(text[at:place])
             at = place
 
-    for start, stop, mention in spans:
-        while len(opened) > 1 and (
-            opened[-1][0] <= start or opened[-1][0] < stop or len(opened) > _DEEPEST
-        ):
-            opened[-1][1].overlaps |= opened[-1][0] > start
+    waiting = [(start, -stop, mention, False) for start, stop, mention in spans]
+    heapq.heapify(waiting)
+    while waiting:
+        start, stop, mention, is_cut = heapq.heappop(waiting)
+        while len(opened) > 1 and opened[-1][0] <= start:
             write_to(opened[-1][0])
             opened.pop()
-        write_to(start)
-        outer = opened[-1][1]
-        direction = direction_of(text[start:stop], outer.direction)
-        inner = Marked(direction, mention, overlaps=len(opened) > 1 or at > start)
+        outer_end, outer = opened[-1]
         outer.overlaps = True
-        outer.parts.append(inner)
-        opened.append((stop, inner))
+        if -stop > outer_end:
+            heapq.heappush(waiting, (outer_end, stop, mention, True))
+            continue
+        write_to(start)
+        direction = direction_of(text[start:-stop], outer.direction)
+        outer.parts.append(inner := Marked(direction, mention, is_cut or len(opened) > 1))
+        if len(opened) <= _DEEPEST:  # past which a mention gets only its tag
+            opened.append((-stop, inner))
     while opened:
         write_to(opened[-1][0])
         opened.pop()

@@ -165,8 +165,10 @@ class Playground:
 
     def _search(self, asked: _Searching, trial: Trial, _: Corrections) -> dict[str, Any]:
         kb = trial.linker.kb
-        found = [each._asdict() for each in search(kb, asked.query)]
-        return {"found": found, "is_free": kb.find([asked.query]) == [None]}
+        found = search(kb, asked.query)
+        titles = {each.entity.title.casefold() for each in found}
+        is_free = kb.find([asked.query]) == [None] and asked.query.casefold() not in titles
+        return {"found": [each._asdict() for each in found], "is_free": is_free}
 
     def _correct(self, asked: _Correcting, trial: Trial, before: Corrections) -> dict[str, Any]:
         after = trial.correct(self._document(asked.text), asked.name, asked.entity, asked.is_new)

@@ -104,8 +104,8 @@ class Trial:
                 break
             corrections |= {key_of(each): each for each in blocks}
         raise CpsrError(
-            f"no update has that effect on “{name}” in this text. To fix one mention's entity,"
-            " send the document with a pin"
+            f"no update has that effect on “{name}” in this text. Another overlay may block or hide"
+            " the entity. A pin in the document always wins"
         )
 
     def _as_written(self, document: Document, name: str) -> str:

@@ -127,6 +127,14 @@ def test_a_rival_is_picked_and_the_choice_undone(page):
     assert page.links()["Page"] == "Jimmy Page" and not page.shown("#corrections")
 
 
+def test_a_doubtful_link_is_confirmed(page):
+    page.link(json.dumps(document("[Peru]. [Washington] [Java] [Jordan] [Page] [Liverpool] [May]")))
+    name = page.texts(".to-check .doubtful bdi")[0]
+    answer = page.links()[name]
+    page.click("button", "Confirm")
+    assert page.links()[name] == answer and name not in page.texts(".to-check bdi")
+
+
 def test_the_kb_is_searched_and_the_correction_lasts_as_long_as_the_tab(page, server):
     page.link(json.dumps(ROCK))
     page.click(".to-check a", "Zyx Qorb")

@@ -69,7 +69,7 @@ function suggestUpdates(button) {
   const card = button.closest(".card");
   const facts = [["alias", button.dataset.entity], ["block", card.dataset.answer]];
   const lines = facts
-    .filter(([, entity]) => entity)
+    .filter(([kind, entity]) => entity && (kind === "alias" || entity !== button.dataset.entity))
     .map(([kind, entity]) => JSON.stringify({ kind, name: nameOn(card), entity }));
   showNotice(
     false,
