@@ -12,7 +12,7 @@ from cpsr.linker import Linker
 from cpsr.options import LinkingOptions
 from cpsr.serve.corrections_file import CorrectionsFile
 from cpsr.updates.messages import Update
-from cpsr.updates.overlaid_kb import open_kb
+from cpsr.updates.overlaid_kb import OverlaidKB, open_kb
 
 POLL_SECONDS = 0.5
 
@@ -49,7 +49,7 @@ class Follower:
         self._files = [] if pipe else [*overlay, *([own] if own else [])]
         self._opening = asyncio.Lock()
         self._read_at = self._stamps()
-        self.served = self._open()
+        self.served = self._open(is_quiet=False)
         self.problem: str | None = None
 
     async def follow(self) -> None:
@@ -65,7 +65,9 @@ class Follower:
         async with self._opening:
             if (stamps := self._stamps()) == self._read_at:
                 return
-            served, problem = await asyncio.to_thread(self._try_to_open)
+            # The report on a table is not logged again for each correction.
+            is_quiet = bool(self.corrections) and stamps[:-1] == self._read_at[:-1]
+            served, problem = await asyncio.to_thread(self._try_to_open, is_quiet)
             if self._stamps() != stamps:  # so one of them was read while it was being written
                 return
             self._read_at, self.served, self.problem = stamps, served or self.served, problem
@@ -73,20 +75,22 @@ class Follower:
                 _log.warning("the overlays stay as they were: %s", problem)
             release_memory()
 
-    def _try_to_open(self) -> tuple[Served | None, str | None]:
+    def _try_to_open(self, is_quiet: bool) -> tuple[Served | None, str | None]:
         try:
-            return self._open(), None
+            return self._open(is_quiet), None
         except Exception as error:  # each reader of tables has its own error classes
             return None, str(error) or type(error).__name__
 
-    def _open(self) -> Served:
+    def _open(self, is_quiet: bool) -> Served:
         options, saved = self._options, self.corrections.read() if self.corrections else {}
         if self.corrections and saved:
             # `attributes` asks for columns of the overlays, if there are any.
             attributes = options.attributes if options.overlay else None
             overlay = [*options.overlay, self.corrections.path]
             options = replace(options, overlay=overlay, attributes=attributes)
-        linker = Linker(open_kb(self._kb, options.overlay, options.attributes), options)
+        laid_over = self._kb, options.overlay, options.attributes
+        kb = OverlaidKB(*laid_over, quiet=is_quiet) if options.overlay else open_kb(*laid_over)
+        linker = Linker(kb, options)
         linker.warm_up()
         return Served(linker, saved)
 

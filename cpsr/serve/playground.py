@@ -22,8 +22,8 @@ from cpsr.serve.bodies import ServerRefusal, Transfers
 from cpsr.serve.following import Follower
 from cpsr.serve.scheduler import Scheduler
 from cpsr.serve.search import search
-from cpsr.serve.trials import Corrections, Trial
-from cpsr.updates.messages import Alias, Block, Hide, Name, Update, key_of
+from cpsr.serve.trials import Corrections, Trial, by_key
+from cpsr.updates.messages import Alias, Block, Hide, Name, Update
 
 MAX_CHARACTERS = 50_000
 
@@ -149,7 +149,7 @@ class Playground:
         """The page's linker, with the corrections that hold for this request in force."""
         served, file = self._follower.served, self._follower.corrections
         self._trial = self._trial.following(served) if self._trial else Trial(served)
-        corrections = served.corrections if file else _by_key(asked.corrections)
+        corrections = served.corrections if file else by_key(asked.corrections)
         if file:
             with suppress(CpsrError):  # the follower reports it, and a save is refused
                 corrections = file.read()
@@ -175,9 +175,9 @@ class Playground:
         return self._change(asked, trial, before, after)
 
     def _undo(self, asked: _Undoing, trial: Trial, before: Corrections) -> dict[str, Any]:
-        gone = _by_key(asked.remove)
+        gone = by_key(asked.remove)
         after = {key: each for key, each in before.items() if key not in gone}
-        return self._change(asked, trial, before, after | _by_key(asked.restore))
+        return self._change(asked, trial, before, after | by_key(asked.restore))
 
     def _change(
         self, asked: _Showing, trial: Trial, before: Corrections, after: Corrections
@@ -216,10 +216,6 @@ def _decode(body: bytes, kind: type[Asked]) -> Asked:
     except (ValueError, RecursionError) as error:
         problem = str(error)
     raise DocumentError("malformed", problem)
-
-
-def _by_key(updates: list[Update]) -> Corrections:
-    return {key_of(each): each for each in updates}
 
 
 def _described(updates: list[Update], trial: Trial) -> list[dict[str, str]]:

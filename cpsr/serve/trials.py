@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from cpsr.documents import Annotation, Document
@@ -70,12 +70,12 @@ class Trial:
 
         `entity` is a title, QID or id, or with `is_new` the title of one to add. None asks for no
         link. An alias comes first, and each entity that still wins is then blocked. Raises
-        CpsrError if no corrections have that effect.
+        CpsrError if no corrections even make the entity the name's best candidate.
         """
         name = self._as_written(document, name)
         corrections = dict(self._in_force)
         if entity and is_new:
-            corrections[key_of(EntityUpdate(entity))] = EntityUpdate(entity)
+            corrections |= by_key([EntityUpdate(entity)])
             self.use(corrections)
         wanted = self._key(entity) if entity else None
         if entity and not wanted:
@@ -84,7 +84,14 @@ class Trial:
             key: each for key, each in corrections.items() if not self._undoes(each, name, wanted)
         }
         if wanted:
-            corrections[key_of(Alias(name, wanted))] = Alias(name, wanted)
+            corrections |= by_key([Alias(name, wanted)])
+        return self._with_blocks(corrections, document, name, wanted)
+
+    def _with_blocks(
+        self, corrections: Corrections, document: Document, name: str, wanted: str | None
+    ) -> Corrections:
+        """The corrections, with as many blocks as it takes to give the name the `wanted` key."""
+        unsure = None  # those with which it is the best candidate, but under the cut-off
         for rounds in range(_MOST_ROUNDS):
             self.use(corrections)
             mentions = _mentions_of(name, self.linker.link(document).annotations)
@@ -97,12 +104,16 @@ class Trial:
             if answers <= {wanted}:
                 return corrections
             wrong = answers - {wanted, None}
+            if not wrong and wanted in [x.key for each in mentions for x in each.alternatives[:1]]:
+                unsure = unsure or corrections
             if not wrong or rounds >= _SINGLE_BLOCKS:
                 wrong |= self._rivals(document, name, are_all=bool(wrong)) - {wanted}
-            blocks = [Block(name, key) for key in sorted(filter(None, wrong))]
-            if corrections.keys() >= set(map(key_of, blocks)):
+            blocks = by_key(Block(name, key) for key in sorted(filter(None, wrong)))
+            if blocks.keys() <= corrections.keys():
                 break
-            corrections |= {key_of(each): each for each in blocks}
+            corrections = corrections | blocks
+        if unsure:
+            return unsure
         raise CpsrError(
             f"no update has that effect on “{name}” in this text. Another overlay may block or hide"
             " the entity. A pin in the document always wins"
@@ -140,6 +151,11 @@ class Trial:
             for candidate in group.candidates
             if are_all or candidate.confidence
         }
+
+
+def by_key(updates: Iterable[Update]) -> Corrections:
+    """Updates under their keys. A later one replaces an earlier one with its key."""
+    return {key_of(each): each for each in updates}
 
 
 def _without_corrections(served: Served) -> Corrections:

@@ -51,7 +51,7 @@ def correct_wrong_links(trial):
             sent = JSON.decode(message)
             trial.use({})
             annotations = trial.linker.link(sent).annotations
-            for found, mention in zip(annotations, gold.mentions, strict=False):
+            for place, (found, mention) in enumerate(zip(annotations, gold.mentions, strict=False)):
                 (record,) = kb.find([mention.gold]) if mention.gold else [None]
                 if (record and record.title) == (found.entity and found.entity.title):
                     continue
@@ -61,6 +61,10 @@ def correct_wrong_links(trial):
                 with suppress(CpsrError):
                     entity = record and record.title
                     cost, made = milliseconds(trial.correct, sent, found.text, entity, False)
+                    trial.use(made)
+                    answer = trial.linker.link(sent).annotations[place].entity
+                    if (answer and answer.title) != entity:
+                        continue
                     costs.append(cost)
                     updates[min(len(made), 3)] += 1
     print(f"  {len(costs):,} of {wrong:,} corrections took effect, in {median(costs):.1f} ms each")

@@ -61,6 +61,13 @@ def test_a_correction_takes_back_its_opposites_and_no_others(linker):
     assert corrections == by_key(other, Alias("Page", "Jimmy Page"))
 
 
+def test_an_alias_is_kept_even_if_its_entity_stays_under_the_cut_off(linker):
+    trial = Trial(Served(Linker.open(linker.kb, method="ulied", min_confidence=1), {}))
+    assert trial.correct(as_document(names("Zyx")), "Zyx", "Peru", False) == by_key(
+        Alias("Zyx", "Peru")
+    )
+
+
 def test_a_short_name_is_parted_from_a_full_name(linker):
     trial, sent = Trial(Served(linker, {})), document("[Jimmy Page|PER] met [Page|PER].")
     trial.correct(as_document(sent), "Page", "Larry Page", False)

@@ -176,6 +176,29 @@ def test_a_name_is_unlinked_and_the_file_says_so(browser, saving, demo_kb):
     assert (browser.links()["Kashmir"], file.read_text()) == ("Kashmir (song)", "")
 
 
+def test_a_fault_in_an_overlay_is_shown_while_linking_goes_on(browser, saving):
+    server, file = saving
+    browser.open(server.url)
+    for content in ('{"kind": "ali', ""):
+        file.write_text(content)
+
+        def is_reported(content=content):
+            browser.link(PLAIN)
+            return ("line 1" in browser.texts("#warning")[0]) == bool(content)
+
+        browser.until(is_reported)
+        assert browser.links()["Jimmy Page"] == "Jimmy Page"
+
+
+def test_the_key_leaves_the_address_and_goes_with_each_request(browser, server):
+    browser.open(f"{server.url}/#key=abc")
+    browser.driver.refresh()
+    browser.run("const real = fetch; window.fetch = (x, y) => real(x, (window.sent = y))")
+    browser.link(PLAIN)
+    assert json.loads(browser.run("return sent.body"))["key"] == "abc"
+    assert browser.driver.current_url == f"{server.url}/"
+
+
 def test_another_site_cannot_save(browser, saving, site):
     server, file = saving
     browser.open(site)

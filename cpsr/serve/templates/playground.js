@@ -219,6 +219,9 @@ async function change(path, body) {
     finder.close();
     showAnswer(answer, name);
     announce(answer);
+    if (body.entity && one(".card.chosen.unlinked")) {
+      one("#notice").append(element("p", { className: "alert" }, "Even so, it stays under the cut-off in this text."));
+    }
     one("#notice button")?.focus({ preventScroll: true });
   } catch (error) {
     const problem = `Nothing was changed: ${error.message}.`;
