@@ -36,7 +36,7 @@ def percent(confidence: float) -> str:
     >>> percent(0.3499), percent(0.29), percent(1), percent(0.004)
     ('34%', '29%', '100%', '<1%')
     """
-    return "<1%" if confidence < 0.01 else f"{math.floor(round(confidence * 100, 6))}%"
+    return "<1%" if 0 < confidence < 0.01 else f"{math.floor(round(confidence * 100, 6))}%"
 
 
 templates = jinja2.Environment(

@@ -189,7 +189,7 @@ class _Speaker(NamedTuple):
     def _compared(self, one: Candidate, other: Candidate, lead: Evidence) -> Iterator[Markup]:
         """A sentence for each weighty kind of evidence that favours `one` over `other`.
 
-        If no sentence of a kind is true, it is only named: if it weighs most, or has no wording.
+        If no sentence of a kind is true, it is only named: if a model weighs it most, or it is new.
         """
         mine, theirs = self._values(one), self._values(other)
         for rank, kind in enumerate(_weighty_kinds(lead)):
@@ -206,7 +206,7 @@ class _Speaker(NamedTuple):
                     yield said
                     break
             else:
-                if rank == 0 or kind not in KINDS:
+                if (rank == 0 and self.explanation.linker.method.uses_model) or kind not in KINDS:
                     about = kind.lower().replace("_", " ")
                     yield self.say("The evidence on “{about}” favours {one}.", one, about=about)
 
