@@ -162,6 +162,8 @@ def contributions(model: Model, one: Evidence, other: Evidence) -> dict[str, flo
 
 def supposing(model: Model, evidence: Evidence, changes: Evidence) -> Evidence:
     """The evidence with other values for some of its features, and the local score that follows."""
+    if evidence.get("is_sure"):  # so it stayed out of the graph, and no support could move it
+        changes = {name: changes[name] for name in LOCAL_FEATURES if name in changes}
     changed = {name: changes.get(name, value) for name, value in evidence.items()}
     if "local_log_odds" in changed:
         gain = sum(_contributions(model.local, LOCAL_FEATURES, changed, evidence).values())

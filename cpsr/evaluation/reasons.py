@@ -102,7 +102,7 @@ def find_reasons(explanation: Explanation, group: MentionGroup) -> list[Reason]:
 
     fors, againsts = speaker.weigh(one, other, step.by)
     if not other:
-        fors.insert(0, speaker.say("{one} is the only candidate for this name.", one))
+        fors.insert(0, speaker.say("No other entity was a serious candidate for this name.", one))
     if _is_close(one, other):
         split = speaker.say("The confidence is split between {one} and {other}.", one, other)
         againsts.insert(0 if standing(group) == "unlinked" else len(againsts), split)

@@ -74,7 +74,7 @@ def test_document_text_stays_text(demo_kb, method):
     [
         (names(), "No names were found"),
         (names("Zyx"), "the KB has no entity by this name"),
-        (names("Peru"), "Peru is the only candidate"),
+        (names("Peru"), "No other entity was a serious candidate"),
         (document("[Monday|DATE]"), "its label, DATE, says that it is not a name"),
     ],
 )
