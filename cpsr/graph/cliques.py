@@ -1,8 +1,10 @@
 """The heaviest clique of a graph whose nodes fall into groups, by branch and bound.
 
-No edge joins two nodes of a group, so a clique holds at most one node of each. A node's
-*potential* is the weight of its edges to the clique so far, plus half of its heaviest edge to
-each other open group. No clique can gain more than the sum of each group's highest potential.
+The search colours the open nodes so that no edge joins two of one colour, and so a clique holds at
+most one node of each. The groups are such a colouring, but unrelated groups can share a colour, and
+fewer colours give a tighter bound. A node's *potential* is the weight of its edges to the clique so
+far, plus half of its heaviest edge to each other colour. No clique can gain more than the sum of
+each colour's highest potential.
 """
 
 from typing import NamedTuple
@@ -13,6 +15,8 @@ from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 # Weights this close are equal: their sums differ only by the order of addition.
 TIE = 1e-10
+# More than any potential, so that it decides a comparison of ranks.
+_PRECEDENCE = 1e12
 
 
 class Graph(NamedTuple):
@@ -24,8 +28,17 @@ class Graph(NamedTuple):
 
 
 # A node that is joined to the whole clique so far; `gain` is the weight of those edges.
+# `heaviest` and `rank` are scratch fields of the colouring.
 _OPEN = np.dtype(
-    [("node", "u4"), ("group", "i4"), ("gain", "f8"), ("potential", "f8"), ("heaviest", "f8")]
+    [
+        ("node", "u4"),
+        ("group", "i4"),
+        ("colour", "i4"),
+        ("rank", "f4"),
+        ("gain", "f8"),
+        ("potential", "f8"),
+        ("heaviest", "f8"),
+    ]
 )
 # One level of the search: the clique's weight, and its open nodes in `open[start:start + count]`.
 _LEVEL = np.dtype([("start", "i8"), ("count", "i8"), ("weight", "f8"), ("is_stale", "i8")])
@@ -50,7 +63,9 @@ def new_search(groups: Array, budget: int) -> CliqueSearch:
     `budget` is how many edges it may look at, over all the iterations that use it.
     """
     nodes = len(groups)
-    depth = 2 + np.count_nonzero(groups[1:] != groups[:-1])
+    depth = 2
+    for node in range(1, nodes):
+        depth += groups[node] != groups[node - 1]
     best = np.zeros(1, _BEST)
     best[0].work_left = budget
     return CliqueSearch(
@@ -96,56 +111,99 @@ def keep_if_best(graph: Graph, search: CliqueSearch, size: int, weight: float) -
 
 
 @inline_kernel
-def _set_potentials(weights: Array, nodes: Array) -> None:
-    """Compute the potential of each of the open `nodes` [_OPEN], from `weights` [node, node].
+def open_all(graph: Graph, nodes: Array, search: CliqueSearch) -> None:
+    """Begin a search among the ascending `nodes` [n]: all are open, and no clique is known."""
+    search.best[0].count, search.best[0].weight = 0, 0.0
+    for place in range(len(nodes)):
+        one = search.open[place]
+        one.node, one.gain, one.potential = nodes[place], 0.0, 0.0
+        one.group = one.colour = graph.groups[one.node]
 
-    The nodes must be in the order of their groups. The outer loop is over the rows of the weights,
-    so that the passes of the inner loop do not depend on each other.
+
+@inline_kernel
+def _colour(weights: Array, nodes: Array, spare: Array) -> None:
+    """Colour the open `nodes` [_OPEN], put them in that order, and compute their potentials.
+
+    A colour starts with the node whose potential was highest. It takes the rest of that node's
+    group, and then whichever others it has no edge to. `spare` [_OPEN] is room for one node.
     """
     for one in nodes:
-        one.potential, one.heaviest = one.gain, 0.0
+        one.rank, one.potential, one.heaviest = one.potential, one.gain, 0.0
+    colour, group = 0, -1
     for place in range(len(nodes)):
+        top, top_rank = place, -np.inf
+        for at in range(place, len(nodes)):
+            one = nodes[at]
+            rank = one.rank + _PRECEDENCE * (one.heaviest == 0) * (1 + (one.group == group))
+            top = at if rank > top_rank else top
+            top_rank = max(top_rank, rank)
+        spare[0] = nodes[top]
+        nodes[top] = nodes[place]
+        nodes[place] = spare[0]
         row = weights[nodes[place].node]
-        if place + 1 < len(nodes) and nodes[place + 1].group == nodes[place].group:
+        if place and nodes[place].heaviest == 0:
             for one in nodes:
                 one.heaviest = max(one.heaviest, row[one.node])
         else:
+            colour, group = colour + 1, nodes[place].group
             for one in nodes:
-                one.potential += 0.5 * max(one.heaviest, row[one.node])
-                one.heaviest = 0.0
+                one.potential += 0.5 * one.heaviest
+                one.heaviest = row[one.node]
+        nodes[place].colour = colour
+    for one in nodes:
+        one.potential += 0.5 * one.heaviest
 
 
 @inline_kernel
 def _bound(nodes: Array) -> tuple[float, int]:
     """An upper bound on the weight that open `nodes` [_OPEN] can add, and the best one's place.
 
-    The bound is the sum of each group's highest potential.
+    The bound is the sum of each colour's highest potential.
     """
     total = highest = 0.0
-    group, top, top_potential = -1, 0, -1.0
+    colour, top, top_potential = -1, 0, -1.0
     for place in range(len(nodes)):
         one = nodes[place]
-        is_new_group = one.group != group
-        total += highest if is_new_group else 0.0
-        highest = max(0.0 if is_new_group else highest, one.potential)
-        group = one.group
+        is_new_colour = one.colour != colour
+        total += highest if is_new_colour else 0.0
+        highest = max(0.0 if is_new_colour else highest, one.potential)
+        colour = one.colour
         top = place if one.potential > top_potential else top
         top_potential = max(top_potential, one.potential)
     return total + highest, top
 
 
 @inline_kernel
+def _drop_hopeless(nodes: Array, slack: float) -> int:
+    """Drop each of the open `nodes` [_OPEN] that is more than `slack` below its colour's highest.
+
+    The others move to the front, in order. Returns how many they are.
+    """
+    count = end = 0
+    while end < len(nodes):
+        start, highest = end, 0.0
+        while end < len(nodes) and nodes[end].colour == nodes[start].colour:
+            highest = max(highest, nodes[end].potential)
+            end += 1
+        for place in range(start, end):
+            nodes[count] = nodes[place]
+            count += highest - nodes[place].potential <= slack
+    return count
+
+
+@inline_kernel
 def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
     """Take `nodes[top]` into the clique, and write its open neighbours to `below`; count them.
 
-    `nodes` and `below` are [_OPEN]. The node is removed from `nodes`, and both keep their order.
+    `nodes` and `below` are [_OPEN], and may be one array. The node is removed from `nodes`, and
+    both keep their order.
     """
     row, count = weights[nodes[top].node], 0
     for place in range(top, len(nodes) - 1):
         nodes[place] = nodes[place + 1]
     for one in nodes[:-1]:
         edge, child = row[one.node], below[count]
-        child.node, child.group = one.node, one.group
+        child.node, child.group, child.colour = one.node, one.group, one.colour
         # The potential held at least half of this edge already, so it stays an upper bound.
         child.gain, child.potential = one.gain + edge, one.potential + 0.5 * edge
         count += edge > 0
@@ -153,18 +211,25 @@ def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
 
 
 @inline_kernel
-def heaviest_clique(graph: Graph, nodes: Array, search: CliqueSearch) -> bool:
-    """Put the heaviest clique among `nodes` in `search`; return whether it is proven the heaviest.
+def take_greedily(graph: Graph, nodes: Array, search: CliqueSearch) -> None:
+    """Give `search` the clique that always takes the highest potential. It uses up `nodes`."""
+    count, size, weight = len(nodes), 0, 0.0
+    while count:
+        top = _bound(nodes[:count])[1]
+        search.path[size] = nodes[top].node
+        size, weight = size + 1, weight + nodes[top].gain
+        count = _branch(graph.weights, nodes[:count], top, nodes)
+    keep_if_best(graph, search, size, weight)
 
-    `nodes` [n] are ascending node numbers. When the budget runs out the search ends, though never
-    before it has one clique.
+
+@inline_kernel
+def heaviest_clique(graph: Graph, nodes: int, search: CliqueSearch) -> bool:
+    """Put the heaviest clique of `search.open[:nodes]` in `search`; return whether that is proven.
+
+    When the budget runs out the search ends, though never before it has one clique.
     """
     best, levels = search.best[0], search.levels
-    best.count, best.weight = 0, 0.0
-    for place, node in enumerate(nodes):
-        one = search.open[place]
-        one.node, one.group, one.gain = node, graph.groups[node], 0.0
-    levels[0].start, levels[0].count, levels[0].weight = 0, len(nodes), 0.0
+    levels[0].start, levels[0].count, levels[0].weight = 0, nodes, 0.0
     levels[0].is_stale = True
     depth = 0
     while depth >= 0:
@@ -174,13 +239,18 @@ def heaviest_clique(graph: Graph, nodes: Array, search: CliqueSearch) -> bool:
         end = level.start + level.count
         open_nodes = search.open[level.start : end]
         if level.is_stale:
-            _set_potentials(graph.weights, open_nodes)
+            _colour(graph.weights, open_nodes, search.open[end:])
             level.is_stale = False
-            best.work_left -= level.count * level.count
-        best.work_left -= 3 * level.count
+            best.work_left -= 2 * level.count * level.count
+        best.work_left -= 5 * level.count
         bound, top = _bound(open_nodes)
-        if level.count == 0 or level.weight + bound < best.weight - TIE:
+        slack = level.weight + bound - best.weight + TIE
+        if level.count == 0 or slack < 0:
             depth -= 1
+            continue
+        count = _drop_hopeless(open_nodes, slack)
+        if count < level.count:
+            level.count, level.is_stale = count, 5 * count < 4 * level.count
             continue
         search.path[depth] = open_nodes[top].node
         weight = level.weight + open_nodes[top].gain

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpsr.graph.cliques import Graph, heaviest_clique, new_search
+from cpsr.graph.cliques import Graph, heaviest_clique, new_search, open_all
 from cpsr.graph.local_search import improve_clique
+from cpsr.graph.sieve import Sieve, sift
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 NOT_CHOSEN = -1
@@ -20,11 +21,11 @@ class Partition(NamedTuple):
 
 
 @kernel
-def partition(original: Graph, budget: int) -> Partition:
+def partition(original: Graph, budget: int, sieve: Sieve | None = None) -> Partition:
     """Take the heaviest clique and merge it into one node, until the graph has no edge left.
 
     `original` is not changed, and at most one node of each group is chosen. `budget` bounds the
-    search, in edges looked at.
+    search, in edges looked at. A `sieve` makes it faster on a graph of hundreds of nodes.
 
     Here nodes 0 and 1 are one name's candidates, and node 2 is another's:
 
@@ -42,7 +43,10 @@ def partition(original: Graph, budget: int) -> Partition:
     count = _keep_joined(graph.weights, all_nodes)
     while count:
         nodes = all_nodes[:count]
-        if not heaviest_clique(graph, nodes, search):
+        open_all(graph, nodes, search)
+        if sieve is not None:
+            count = sift(graph, count, search, sieve)
+        if not heaviest_clique(graph, count, search):
             improve_clique(graph, nodes, search)
             exact = False
         clique = search.clique[: search.best[0].count]

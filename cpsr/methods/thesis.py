@@ -12,6 +12,7 @@ from cpsr.graph.cliques import Graph
 from cpsr.graph.measures import MEASURES
 from cpsr.graph.partition import NOT_CHOSEN, partition
 from cpsr.graph.relatedness import find_edges, weight_matrix
+from cpsr.graph.sieve import new_sieve
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
@@ -20,7 +21,7 @@ from cpsr.scoring.cosine import cosines
 
 # A larger graph is cut into sections, since its weights grow with the square of its nodes.
 MAX_NODES = 2_000
-BUDGET = 30_000_000
+BUDGET = 4_000_000
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
@@ -58,10 +59,8 @@ def _partitions(
     for document, (first, end) in zip(sections.documents.tolist(), spans, strict=True):
         if first < end and group_of[first] != group_of[end - 1]:
             graph = _graph(candidates.values[first:end], group_of[first:end], resources)
-            yield (
-                document,
-                SectionGraph(np.arange(first, end), graph.weights, partition(graph, BUDGET)),
-            )
+            cliques = partition(graph, BUDGET, new_sieve(end - first))
+            yield document, SectionGraph(np.arange(first, end), graph.weights, cliques)
 
 
 def _graph(nodes: Array, groups: Array, resources: Resources) -> Graph:

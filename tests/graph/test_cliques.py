@@ -13,6 +13,7 @@ from cpsr.graph.cliques import Graph
 from cpsr.graph.measures import MEASURES
 from cpsr.graph.partition import partition
 from cpsr.graph.relatedness import find_edges
+from cpsr.graph.sieve import new_sieve
 from cpsr.kb.records import PROFILE
 from cpsr.kernels.ragged import bounds_of
 from cpsr.scoring.cosine import cosines
@@ -21,10 +22,10 @@ from tests.helpers import oracle
 AMPLE = 10**12
 
 
-def solve(graph, budget=AMPLE):
+def solve(graph, budget=AMPLE, sieve=None):
     nodes = sorted(graph)
     groups, links = (np.array([graph.nodes[n][key] for n in nodes]) for key in ("group", "links"))
-    found = partition(Graph(nx.to_numpy_array(graph, nodes), groups, links), budget)
+    found = partition(Graph(nx.to_numpy_array(graph, nodes), groups, links), budget, sieve)
     iterations = [
         (set(np.flatnonzero(found.chosen_in == number).tolist()), pytest.approx(weight))
         for number, weight in enumerate(found.clique_weights)
@@ -64,16 +65,42 @@ def test_the_thesis_example_takes_cliques_of_80_55_and_18():
     assert oracle.partition(graph) == expected
 
 
-@pytest.mark.parametrize("density", [0.05, 0.2, 0.5, 0.9])
-@pytest.mark.parametrize(
+with_each_kind_of_weight = pytest.mark.parametrize(
     "weight",
     [lambda rng: rng.random() ** 3 + 1e-6, lambda rng: rng.choice([1 / 6, 1 / 3, 1 / 2, 1])],
     ids=["distinct", "tied"],
 )
+
+
+@pytest.mark.parametrize("density", [0.05, 0.2, 0.5, 0.9])
+@with_each_kind_of_weight
 def test_random_graphs_are_partitioned_as_networkx_does_it(density, weight):
     for seed in range(60):
         graph = random_graph(seed, 1 + seed % 9, density, weight)
         assert solve(graph) == (oracle.partition(graph), True), seed
+
+
+@pytest.mark.parametrize("density", [0.01, 0.05, 0.3])
+@with_each_kind_of_weight
+def test_the_sieve_changes_no_answer(density, weight):
+    for seed in range(10):
+        graph = random_graph(seed, 40, density, weight)
+        assert len(graph) > 64, "the sieve leaves a small graph alone"
+        assert solve(graph, sieve=new_sieve(len(graph))) == solve(graph), seed
+
+
+@pytest.mark.parametrize(("sifts", "budget"), [(False, 3_000_000), (True, 200_000)])
+def test_two_lists_of_related_names_are_solved_within_a_small_budget(sifts, budget):
+    """As in sports results: each name has a candidate in one dense cluster, and stray ones."""
+    rng, graph = random.Random(0), nx.Graph()
+    graph.add_nodes_from((node, {"group": node // 5, "links": 0}) for node in range(300))
+    for a, b in combinations(graph, 2):
+        is_related = a % 5 == b % 5 == 0 and (a < 175) == (b < 175)
+        if a // 5 != b // 5 and rng.random() < (0.99 if is_related else 0.03):
+            graph.add_edge(a, b, weight=rng.uniform(0.4, 0.9))
+    iterations, exact = solve(graph, budget, new_sieve(300) if sifts else None)
+    assert exact
+    assert len(iterations[0][0]) > 25
 
 
 def test_ties_go_to_the_more_linked_and_then_to_the_earlier():
