@@ -28,13 +28,15 @@ class Graph(NamedTuple):
 
 
 # A node that is joined to the whole clique so far; `gain` is the weight of those edges.
-# `heaviest` and `rank` are scratch fields of the colouring.
+# `joins_all` says that it has an edge to every other open node. The colouring alone reads `rank`
+# and `heaviest`.
 _OPEN = np.dtype(
     [
         ("node", "u4"),
         ("group", "i4"),
         ("colour", "i4"),
-        ("rank", "f4"),
+        ("joins_all", "i4"),
+        ("rank", "f8"),
         ("gain", "f8"),
         ("potential", "f8"),
         ("heaviest", "f8"),
@@ -116,7 +118,7 @@ def open_all(graph: Graph, nodes: Array, search: CliqueSearch) -> None:
     search.best[0].count, search.best[0].weight = 0, 0.0
     for place in range(len(nodes)):
         one = search.open[place]
-        one.node, one.gain, one.potential = nodes[place], 0.0, 0.0
+        one.node, one.gain, one.potential, one.joins_all = nodes[place], 0.0, 0.0, False
         one.group = one.colour = graph.groups[one.node]
 
 
@@ -145,10 +147,12 @@ def _colour(weights: Array, nodes: Array, spare: Array) -> None:
             for one in nodes:
                 one.heaviest = max(one.heaviest, row[one.node])
         else:
-            colour, group = colour + 1, nodes[place].group
+            colour, group, edges = colour + 1, nodes[place].group, 0
             for one in nodes:
                 one.potential += 0.5 * one.heaviest
                 one.heaviest = row[one.node]
+                edges += one.heaviest > 0
+            nodes[place].joins_all = edges == len(nodes) - 1
         nodes[place].colour = colour
     for one in nodes:
         one.potential += 0.5 * one.heaviest
@@ -158,18 +162,20 @@ def _colour(weights: Array, nodes: Array, spare: Array) -> None:
 def _bound(nodes: Array) -> tuple[float, int]:
     """An upper bound on the weight that open `nodes` [_OPEN] can add, and the best one's place.
 
-    The bound is the sum of each colour's highest potential.
+    The bound is the sum of each colour's highest potential. The best node is one that joins all
+    the others, since taking it needs no branch, or else the one with the highest potential.
     """
     total = highest = 0.0
-    colour, top, top_potential = -1, 0, -1.0
+    colour, top, top_rank = -1, 0, -1.0
     for place in range(len(nodes)):
         one = nodes[place]
         is_new_colour = one.colour != colour
         total += highest if is_new_colour else 0.0
         highest = max(0.0 if is_new_colour else highest, one.potential)
         colour = one.colour
-        top = place if one.potential > top_potential else top
-        top_potential = max(top_potential, one.potential)
+        rank = one.potential + _PRECEDENCE * one.joins_all
+        top = place if rank > top_rank else top
+        top_rank = max(top_rank, rank)
     return total + highest, top
 
 
@@ -204,6 +210,7 @@ def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
     for one in nodes[:-1]:
         edge, child = row[one.node], below[count]
         child.node, child.group, child.colour = one.node, one.group, one.colour
+        child.joins_all = one.joins_all
         # The potential held at least half of this edge already, so it stays an upper bound.
         child.gain, child.potential = one.gain + edge, one.potential + 0.5 * edge
         count += edge > 0
@@ -212,7 +219,7 @@ def _branch(weights: Array, nodes: Array, top: int, below: Array) -> int:
 
 @inline_kernel
 def take_greedily(graph: Graph, nodes: Array, search: CliqueSearch) -> None:
-    """Give `search` the clique that always takes the highest potential. It uses up `nodes`."""
+    """Give `search` the clique that always takes the best of the open `nodes`, using them up."""
     count, size, weight = len(nodes), 0, 0.0
     while count:
         top = _bound(nodes[:count])[1]

@@ -21,7 +21,7 @@ from cpsr.scoring.cosine import cosines
 
 # A larger graph is cut into sections, since its weights grow with the square of its nodes.
 MAX_NODES = 2_000
-BUDGET = 4_000_000
+BUDGET = 8_000_000
 
 
 def _score(batch: Batch, resources: Resources) -> Scores:
