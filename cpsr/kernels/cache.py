@@ -49,7 +49,14 @@ class KernelCache(NullCache):  # type: ignore[misc]
                     stored_signature, compiled = pickle.loads(entry)
                     if stored_signature == signature:
                         return CompileResult._rebuild(context, *compiled)
+        announce_compiling()
         return None
+
+    def lacks(self, signature: Any, context: Any) -> bool:
+        """Whether there is no entry for `signature`, and one that is stored could be read back."""
+        name, folders = self._file_name(signature, context.codegen()), _open_folders()
+        is_stored = any(os.access(name, os.R_OK, dir_fd=folder) for folder in folders)
+        return not is_stored and any(os.access(".", os.W_OK, dir_fd=each) for each in folders)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store what Numba compiled. If that fails, the next process compiles it again."""
@@ -144,6 +151,12 @@ def _write_entry(folder: int, name: str, entry: bytes) -> bool:
             os.unlink(draft, dir_fd=folder)
         return False
     return True
+
+
+@cache
+def announce_compiling() -> None:
+    """Say why the process is about to pause. It is said only once."""
+    _log.warning("cpsr is compiling its kernels, once for this machine; it can take half a minute")
 
 
 @cache

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from cpsr.kernels import cache as disk_cache
-from cpsr.kernels.pipeline import Pipeline
+from cpsr.kernels.pipeline import KernelCompiler
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -53,13 +53,13 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         digest = source_digest(function.__module__)
         # The machine code's symbols are made from this name, so two versions must not share it.
         function.__qualname__ += "_" + digest
-        super().__init__(function, {}, _OPTIONS | options, Pipeline)
+        super().__init__(function, {}, _OPTIONS | options, KernelCompiler)
         self._cache = disk_cache.KernelCache(function, digest)
 
     @cached_property
     def _callee(self) -> _Callee:
         options = self.targetoptions | {"no_cpython_wrapper": True}
-        return _Callee(self.py_func, {}, options, Pipeline)
+        return _Callee(self.py_func, {}, options, KernelCompiler)
 
     @property
     def _numba_type_(self) -> Any:

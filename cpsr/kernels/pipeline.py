@@ -75,7 +75,7 @@ def _change_linkage(module: Any, old: Linkage, new: Linkage) -> None:
             function.linkage = new
 
 
-class Pipeline(Compiler):  # type: ignore[misc]
+class KernelCompiler(Compiler):  # type: ignore[misc]
     """Numba's own passes, with each function that they meet, NumPy's too, built as a piece."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:

@@ -1,13 +1,23 @@
-"""Memory settings for the commands that link until they are stopped."""
+"""The cores that this process may use, and the memory settings of the commands."""
 
 import ctypes
 import gc
+import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Final
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _BYTES_BETWEEN_COLLECTIONS = 64 << 20
+# A fork starts with all that is imported and loaded, which saves seconds. Only on Linux is it safe.
+START_METHOD: Final = "fork" if sys.platform == "linux" else "spawn"
+
+
+def cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def tune_process() -> None:

@@ -50,6 +50,14 @@ def test_each_signature_and_closure_is_compiled_once(chosen):
     assert len(list(chosen.iterdir())) == 3
 
 
+def test_compiling_is_announced_once_and_loading_is_not(caplog):
+    for announcements in (1, 0):
+        cache.announce_compiling.cache_clear()
+        caplog.clear()
+        start(), start(factor=3)
+        assert caplog.text.count("cpsr is compiling") == announcements
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda _: b"", lambda x: x[: len(x) // 2], lambda x: x[:900] + bytes(99 * [7]) + x[999:]],

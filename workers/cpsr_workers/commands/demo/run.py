@@ -20,6 +20,7 @@ from cpsr.cli.tables import printable
 from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import Line
 from cpsr.kb.manifest import read_manifest
+from cpsr.kernels.ahead import compile_ahead
 from cpsr_workers.commands.demo.samples import DOCUMENTS, sample_pages
 from cpsr_workers.kafka.headers import ERROR
 from cpsr_workers.kafka.topics import DEAD_LETTER_BYTES
@@ -35,10 +36,13 @@ def run_demo(documents: Path | None, kb: Path | None) -> None:
     lines = list(chain.from_iterable(read_values(documents or DOCUMENTS)))
     with ExitStack() as stack:
         if kb is None:
-            _say("Building the sample KB. A first run also compiles, for about a minute.")
+            compile_ahead("build", "link", "worker")
+            _say("Building the sample KB.")
             kb = Path(stack.enter_context(TemporaryDirectory(prefix="cpsr-demo-"))) / "kb"
             build_kb([in_memory(sample_pages())], kb)
-        read_manifest(kb)
+        else:
+            read_manifest(kb)
+            compile_ahead("link", "worker")
         producer = Producer(
             {
                 "test.mock.num.brokers": 1,
