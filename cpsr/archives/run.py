@@ -4,7 +4,6 @@ import hashlib
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -22,7 +21,7 @@ from cpsr.archives.output_folder import OutputFolder, PartFiles
 from cpsr.archives.parts import Part, cut_into_parts, link_part
 from cpsr.errors import CpsrError
 from cpsr.formats.record_fields import RecordFields
-from cpsr.kernels.process import tune_process
+from cpsr.kernels.process import START_METHOD, tune_process
 from cpsr.linker import Linker
 
 _PARTS_A_JOB = 2  # one in hand and one waiting, which bounds the memory
@@ -111,8 +110,7 @@ def _missing_parts(
 def _link_in_processes(
     work: Iterator[tuple[Part, PartFiles]], linker: Linker, fields: RecordFields, jobs: int
 ) -> None:
-    # A fork starts with the kernels loaded, which saves seconds. Only on Linux is it safe.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context = multiprocessing.get_context(START_METHOD)
     pool = ProcessPoolExecutor(jobs, context, _start_job, (linker, fields))
     running: set[Future[None]] = set()
     try:

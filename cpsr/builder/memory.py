@@ -1,7 +1,8 @@
 """How a build shares out the memory that it is allowed."""
 
-import os
 from typing import NamedTuple
+
+from cpsr.kernels.process import cores
 
 DEFAULT_MEMORY = 4 * 10**9
 LEAST_MEMORY = 2 * 10**9
@@ -20,7 +21,7 @@ class Memory(NamedTuple):
     @property
     def parsers(self) -> int:
         """How many processes may parse the sources at once."""
-        return max(1, min(_cores(), (self.limit - _FIXED) // _A_PARSER))
+        return max(1, min(cores(), (self.limit - _FIXED) // _A_PARSER))
 
     @property
     def spare(self) -> int:
@@ -30,7 +31,7 @@ class Memory(NamedTuple):
     def duckdb_settings(self, *, sorts: bool) -> dict[str, str]:
         """DuckDB's limits: half of the memory if the stage sorts, or else enough to scan."""
         size = self.limit // 2 if sorts else max(self.spare // 4, _A_SORTING_THREAD)
-        threads = max(1, min(_cores(), size // _A_SORTING_THREAD))
+        threads = max(1, min(cores(), size // _A_SORTING_THREAD))
         return {"memory_limit": f"{size}B", "threads": str(threads)}
 
     def require(self, entities: int) -> None:
@@ -38,7 +39,3 @@ class Memory(NamedTuple):
         needed = _FIXED + _AN_ENTITY * entities
         if self.limit < needed:
             raise MemoryError(f"it needs --memory {-(-needed // 10**8) / 10:g}GB or more")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

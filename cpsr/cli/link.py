@@ -1,6 +1,5 @@
 """`cpsr link`."""
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,8 +17,10 @@ from cpsr.formats.lines import read_whole
 from cpsr.formats.messages import JSON
 from cpsr.formats.record_fields import RecordFields
 from cpsr.formats.user_records import record_format
-from cpsr.kernels.process import tune_process
+from cpsr.kernels.ahead import compile_ahead
+from cpsr.kernels.process import cores, tune_process
 from cpsr.linker import Linker
+from cpsr.options import LinkingOptions
 
 
 @options.with_groups
@@ -50,13 +51,15 @@ def link(
     if jobs and not out:
         raise CpsrError("--jobs needs --out")
     linker = linking.open()
+    if linking.method == LinkingOptions().method:
+        compile_ahead("link", *["spot"] * linking.spot)
     if as_nif:
         sys.stdout.buffer.write(nif.annotate(read_whole(next(iter(paths), None)), linker.link_many))
         return
     linker.warm_up()
     tune_process()
     if out:
-        _write_folder(paths, out, linker, fields, jobs or _cores())
+        _write_folder(paths, out, linker, fields, jobs or cores())
     elif failures := _print_results(find_files(paths) or [None], linker, fields):
         raise CpsrError(f"{failures:,} of the documents could not be linked")
 
@@ -96,7 +99,3 @@ def _write_folder(
         )
     if problems:
         raise CpsrError(", and ".join(problems))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

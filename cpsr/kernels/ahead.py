@@ -38,7 +38,7 @@ def compile_ahead(*tasks: str) -> None:
     if len(calls) < 2:
         return
     announce_compiling()
-    context = multiprocessing.get_context(START_METHOD)
+    context: Any = multiprocessing.get_context(START_METHOD)
     with suppress(OSError):  # the system allows no more processes, or no shared memory
         taken = context.Value("i", 0)
         processes = [

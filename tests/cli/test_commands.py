@@ -72,7 +72,7 @@ def test_link_answers_nif_with_nif(demo_kb, tmp_path):
 
 
 @pytest.mark.slow
-def test_mistakes_get_a_message_and_no_traceback(demo_kb, tmp_path):
+def test_mistakes_get_a_message_and_no_traceback(demo_kb, linker, tmp_path):
     for arguments, words in (
         (["link", "--kb", tmp_path], b"no KB at"),
         (["link", "--kb", demo_kb, tmp_path / "none"], b"cannot read"),
