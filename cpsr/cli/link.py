@@ -51,8 +51,8 @@ def link(
     if jobs and not out:
         raise CpsrError("--jobs needs --out")
     linker = linking.open()
-    if linking.method == LinkingOptions().method:
-        compile_ahead("link", *["spot"] * linking.spot)
+    if linker.options.method == LinkingOptions().method:
+        compile_ahead("link", *["spot"] * linker.options.spot)
     if as_nif:
         sys.stdout.buffer.write(nif.annotate(read_whole(next(iter(paths), None)), linker.link_many))
         return
