@@ -1,16 +1,30 @@
 """Linking a Spark data frame. It needs the extra `spark`."""
 
-from collections.abc import Iterator
-from typing import Any
+import os
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from cpsr.errors import needing_extra
-from cpsr.formats.arrow_rows import TableFormat
+import pyarrow as pa
+from pyarrow.fs import FileSelector, FileSystem
+
+from cpsr.errors import CpsrError, needing_extra
+from cpsr.formats.arrow_rows import TableFormat, parquet_writer
 from cpsr.formats.record_fields import RecordFields, top_fields
 from cpsr.kernels.process import tune_process
 from cpsr.linker import Linker
 
 with needing_extra("spark", "cpsr.spark"):
-    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+    from pyspark import TaskContext
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+
+class WrittenRows(NamedTuple):
+    """How many rows were written, and how many of them have an `error`."""
+
+    rows: int
+    errors: int
 
 
 def link_data_frame(frame: Any, linker: Linker, **fields: Any) -> Any:
@@ -19,18 +33,62 @@ def link_data_frame(frame: Any, linker: Linker, **fields: Any) -> Any:
     Every executor needs cpsr, and the linker's KB at the same path. Each of its Python processes
     opens the KB once, and they share its memory.
     """
-    chosen = RecordFields(**fields)
-    wanted = top_fields([*chosen.linked_paths, *chosen.carried_paths])
+    sent, schema, link = _plan(frame, linker, RecordFields(**fields))
+    return sent.mapInArrow(
+        lambda batches: chain.from_iterable(link(batches)),
+        from_arrow_schema(schema, prefer_timestamp_ntz=True),
+    )
+
+
+def link_to_parquet(
+    frame: Any, linker: Linker, folder: str | os.PathLike[str], **fields: Any
+) -> WrittenRows:
+    """Write the rows of `link_data_frame` to a new folder, without passing them through the JVM.
+
+    `folder` is a path that all machines share, or a URI that pyarrow knows, such as `s3://...`.
+    Each partition gives one file, which appears whole, so a task that runs again repeats no row.
+    """
+    sent, schema, link = _plan(frame, linker, RecordFields(**fields))
+    uri = str(folder) if "://" in str(folder) else str(Path(folder).absolute())
+    files, root = FileSystem.from_uri(uri)
+    listing = FileSelector(root, allow_not_found=True)
+    if files.get_file_info(listing):
+        raise CpsrError(f"{folder} is not empty; name a new folder")
+    files.create_dir(root)
+
+    def write(batches: Iterator[Any]) -> Iterator[Any]:
+        task, (own_files, _) = TaskContext.get(), FileSystem.from_uri(uri)
+        name, rows, errors = f"part-{task.partitionId():06}.parquet", 0, 0
+        unfinished = f"{root}/_{task.taskAttemptId()}.unfinished"
+        with own_files.open_output_stream(unfinished) as file, parquet_writer(file, schema) as out:
+            for results in link(batches):
+                out.write_table(table := pa.Table.from_batches(results).cast(schema))
+                rows += len(table)
+                errors += len(table) - table["error"].null_count
+        own_files.move(unfinished, f"{root}/{name}")
+        yield pa.record_batch({"name": [name], "rows": [rows], "errors": [errors]})
+
+    parts = sent.mapInArrow(write, "name string, rows long, errors long").collect()
+    if {part.name for part in parts} - {each.base_name for each in files.get_file_info(listing)}:
+        raise CpsrError(f"the executors wrote to a {folder} of their own; name a shared folder")
+    files.open_output_stream(f"{root}/_SUCCESS").close()
+    return WrittenRows(sum(part.rows for part in parts), sum(part.errors for part in parts))
+
+
+def _plan(
+    frame: Any, linker: Linker, fields: RecordFields
+) -> tuple[Any, Any, Callable[[Iterator[Any]], Iterator[Iterator[Any]]]]:
+    """The columns to send, the results' schema, and what gives each batch's batches of results."""
+    wanted = top_fields([*fields.linked_paths, *fields.carried_paths])
     # The other columns are not read, but an error should list them.
     sent = frame.select(
         *("`{}`".format(name.replace("`", "``")) for name in frame.columns if name in wanted)
     )
     others = [name for name in frame.columns if name not in wanted]
-    schema = TableFormat(to_arrow_schema(sent.schema), chosen, others).result_schema()
 
-    def link_batches(batches: Iterator[Any]) -> Iterator[Any]:
+    def link(batches: Iterator[Any]) -> Iterator[Iterator[Any]]:
         tune_process()
         for batch in batches:
-            yield from TableFormat(batch.schema, chosen, others).link(batch, linker.link_messages)
+            yield TableFormat(batch.schema, fields, others).link(batch, linker.link_messages)
 
-    return sent.mapInArrow(link_batches, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+    return sent, TableFormat(sent.limit(0).toArrow().schema, fields, others).result_schema(), link

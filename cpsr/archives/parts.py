@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from msgspec import Raw
 
 from cpsr.archives.inputs import is_parquet, read_batches, read_messages, stored_size
 from cpsr.archives.output_folder import PartFiles, written_whole
 from cpsr.documents import Failure
 from cpsr.errors import DocumentError
-from cpsr.formats.arrow_rows import TableFormat, dump_row
+from cpsr.formats.arrow_rows import TableFormat, dump_row, parquet_writer
 from cpsr.formats.lines import Line
 from cpsr.formats.messages import JSON, UNREADABLE
 from cpsr.formats.record_fields import RecordFields
@@ -21,7 +20,7 @@ from cpsr.formats.user_records import record_format
 from cpsr.linker import Linker
 
 _ROW_BYTES = 64  # what a row counts for beside its contents, since its result is never empty
-_LINES_AT_A_TIME, _VALUES_AT_A_TIME = 256, 1 << 14
+_LINES_AT_A_TIME = 256
 
 
 class Part(NamedTuple):
@@ -107,5 +106,6 @@ def _write_parquet(part: Part, output: Any, linker: Linker, fields: RecordFields
                 good.append(results.slice(start, row - start))
                 start = row + 1
     results = pa.concat_tables([*good, results.slice(start)]).drop_columns("error")
-    pq.write_table(results, output, write_statistics=["id"], write_batch_size=_VALUES_AT_A_TIME)
+    with parquet_writer(output, results.schema) as writer:
+        writer.write_table(results)
     return bad_rows

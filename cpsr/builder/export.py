@@ -46,3 +46,10 @@ def export_entities(kb: KnowledgeBase, out: Path) -> int:
                 writer.write_batch(pa.record_batch(list(cells), schema))
         partial.replace(out)
     return len(numbers)
+
+
+def shared_keys(kb: OverlaidKB) -> list[str]:
+    """The user's ids that are also the key of another entity, as `1984` may be the year's."""
+    ids = sorted(entity.id for entity in kb.own.shown.values() if entity.id)
+    numbers = np.unique([record.number for record in kb.stored.find(ids) if record]).astype(int)
+    return sorted({each.key for each in kb.entities(numbers) if each.key and not each.id} & {*ids})

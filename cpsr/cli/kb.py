@@ -169,12 +169,19 @@ def export(
     attributes: options.Attributes = None,
 ) -> None:
     """Write every entity with its key, title, type and attributes, to join results with."""
-    from cpsr.builder.export import export_entities  # so that other commands do not wait for Arrow
+    # Imported here, so that the other commands do not wait for Arrow.
+    from cpsr.builder.export import export_entities, shared_keys
 
     if out.resolve() in map(Path.resolve, overlay or ()):
         raise CpsrError(f"{out} is one of the overlays; name another file")
-    count = export_entities(open_kb(kb, overlay or (), attributes), out)
-    print(f"wrote {count:,} entities to {out}")
+    opened = open_kb(kb, overlay or (), attributes)
+    print(f"wrote {export_entities(opened, out):,} entities to {out}")
+    if isinstance(opened, OverlaidKB) and (shared := shared_keys(opened)):
+        print(
+            f"cpsr: {len(shared):,} of your ids, such as {printable(shared[0])!r}, are also the key"
+            " of one of the KB's entities; join on `id` as well as `key`",
+            file=sys.stderr,
+        )
 
 
 def _print_report(kb: OverlaidKB, notes: Sequence[str]) -> None:

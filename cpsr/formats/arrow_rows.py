@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from cpsr.documents import Document, Result
 from cpsr.errors import DocumentError
@@ -103,6 +104,11 @@ class TableFormat:
             columns["meta"] = meta
         errors = [None if isinstance(each, bytes) else each.message for each in outcomes]
         return pa.record_batch(columns | {"error": pa.array(errors, pa.string())})
+
+
+def parquet_writer(file: Any, schema: Any) -> Any:
+    """A writer of results. Only `id` gets statistics, since nothing else is worth their cost."""
+    return pq.ParquetWriter(file, schema, write_statistics=["id"], write_batch_size=1 << 14)
 
 
 def link_table(rows: Any, fields: RecordFields, link_messages: Callable[..., Any]) -> Any:

@@ -36,7 +36,7 @@ def doubt_of_name(
     `names`, `description` and `kind` are the entity's. `is_named` says that the dictionary has the
     mention as one of its names, and `is_short` that the document has a longer name for it.
     """
-    likeness, name = compare(mention, names, description)
+    likeness, name = compare(mention, names, description, kind)
     if likeness is Likeness.NEAR_MISS and (is_named or is_short):  # inflected, or its initials
         likeness, name = (Likeness.SAME, mention) if is_named else (Likeness.PART, name)
     # The dictionary sees through `Dr Jane Doe`, but `Paris, Kentucky` is another Paris.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from cpsr.text.affixes import listed
+from cpsr.text.labels import PERSON
 from cpsr.text.spellings import name_variants
 from cpsr.updates.commonness import WordCounts, counts_of, folded_words
 
@@ -19,16 +20,20 @@ class Likeness(Enum):
     NEAR_MISS = auto()
 
 
-def compare(mention: str, names: tuple[str, ...], description: str) -> tuple[Likeness, str]:
+def compare(
+    mention: str, names: tuple[str, ...], description: str, kind: int
+) -> tuple[Likeness, str]:
     """How a mention compares with the closest of an entity's names, and that name.
 
-    >>> [compare(each, ("WH-1000XM5",), "")[0].name for each in ("Sony WH-1000XM5", "WH-1000XM4")]
+    >>> mentions = "Sony WH-1000XM5", "WH-1000XM4"
+    >>> [compare(each, ("WH-1000XM5",), "", kind=3)[0].name for each in mentions]
     ['SAME', 'NEAR_MISS']
     """
     if mention in names:
         return Likeness.SAME, mention
     bare = mention.removesuffix("'s").removesuffix("’s")
-    forms = [folded_words(form) for form in dict.fromkeys([mention, bare, *name_variants(bare)])]
+    variants = () if kind == PERSON else name_variants(bare)  # `Jane Doe Ltd` is not Jane Doe
+    forms = [folded_words(form) for form in dict.fromkeys([mention, bare, *variants])]
     own = {name: folded_words(name) for name in sorted(names, key=len, reverse=True)}
     for words in forms:
         for name, others in own.items():

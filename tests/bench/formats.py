@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -95,11 +96,11 @@ def worker(options, folder):
         def framing(kind, schema):
             return serializer(registry.url, kind, kind, schema(Document), "Document")
 
-        usual = start(f"--schema-registry={registry.url}")
+        framed = start(f"--schema-registry={registry.url}")
         contenders = {
-            "JSON": (usual, JSON.dump),
-            "Avro": (usual, framing("avro", avro_schema)),
-            "Protobuf": (usual, framing("protobuf", protobuf_schema)),
+            "JSON": (start(""), JSON.dump),
+            "Avro": (framed, framing("avro", avro_schema)),
+            "Protobuf": (framed, framing("protobuf", protobuf_schema)),
             "field options": (start(ONE_TEXT), lambda x: JSON.dump(_as_record(x, False))),
             "a title and a body": (start(TWO_TEXTS), lambda x: JSON.dump(_as_record(x, True))),
         }
@@ -113,8 +114,11 @@ def worker(options, folder):
                 for contender, ((pipeline, own), write) in contenders.items()
             }
             turns = [
-                {contender: backlog_cpu(*backlog, JSON) for contender, backlog in backlogs.items()}
-                for _ in range(options.rounds + 1)
+                {
+                    contender: backlog_cpu(*backlogs[contender], JSON)
+                    for contender in Random(turn).sample(list(backlogs), len(backlogs))
+                }
+                for turn in range(options.rounds + 1)
             ]
             _report(f"a worker, {name}", DOCUMENTS_A_TURN, turns[1:], "JSON")
         assert not any(pipeline.read(pipeline.dlq) for (pipeline, _), _ in contenders.values())
@@ -187,17 +191,20 @@ def jobs(options, folder):
 
 def spark(options, folder):
     """The CPU time of Spark on `local[2]`, with its start, beside the command's with two jobs."""
-    from cpsr.spark import link_data_frame
+    from cpsr.spark import link_data_frame, link_to_parquet
     from tests.helpers.spark import local_spark
 
-    count = options.documents or 1_000_000
+    count, out = options.documents or 1_000_000, folder / "linked"
     _write_archive(workloads()["articles"], count, folder)
     ours, before = _command(options, folder, "parquet", 2)[1], _family_cpu_seconds()
     with local_spark(folder / "spark") as session:
-        frame = session.read.parquet(str(folder / "parquet"))
-        link_data_frame(frame, Linker.open(options.kb)).write.parquet(str(folder / "linked"))
+        frame, linker = session.read.parquet(str(folder / "parquet")), Linker.open(options.kb)
+        if options.spark_writes:
+            link_data_frame(frame, linker).write.parquet(str(out))
+        else:
+            link_to_parquet(frame, linker, out)
         theirs = _family_cpu_seconds() - before
-    assert pq.read_table(folder / "linked", columns=["error"])["error"].null_count == count
+    assert pq.read_table(out, columns=["error"])["error"].null_count == count
     each = f"{theirs / count * 1e6:.0f} µs an article against {ours / count * 1e6:.0f}"
     print(f"Spark, {count:,} articles: {theirs / ours:.2f}x the command's CPU ({each})")
 
@@ -210,6 +217,7 @@ if __name__ == "__main__":
     parser.add_argument("--kb", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--documents", type=int, help="in an archive")
+    parser.add_argument("--spark-writes", action="store_true", help="in place of link_to_parquet")
     given = parser.parse_args()
     given.kb = given.kb.resolve()
     for part in given.parts or PARTS:

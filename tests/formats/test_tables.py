@@ -10,6 +10,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from cpsr import CpsrError, KBError, Linker
@@ -97,7 +98,7 @@ def test_a_process_pool_links(linker):
 
 @pytest.mark.slow
 def test_spark_links_a_data_frame(linker, tmp_path):
-    from cpsr.spark import link_data_frame
+    from cpsr.spark import link_data_frame, link_to_parquet
     from tests.helpers.spark import local_spark
 
     if reason := why_no_java():
@@ -108,6 +109,19 @@ def test_spark_links_a_data_frame(linker, tmp_path):
         check(linker, results.toArrow().sort_by("id").to_pylist())
         with pytest.raises(CpsrError, match=r"no column text or mentions; .*story"):
             link_data_frame(frame, linker)
+
+        out = tmp_path / "all linked"
+        assert link_to_parquet(frame, linker, out, **FIELDS) == (40, 1)
+        check(linker, spark.read.parquet(str(out)).toArrow().sort_by("id").to_pylist())
+        assert len(list(out.glob("part-*"))) == len(list(out.iterdir())) - 1 == 4
+        with pytest.raises(CpsrError, match="not empty"):
+            link_to_parquet(frame, linker, out, **FIELDS)
+        dated = frame.selectExpr("*", "timestamp '2020-01-02 03:04:05Z' as day").filter("uuid = 1")
+        link_to_parquet(dated, linker, (tmp_path / "dated").as_uri(), **FIELDS | {"keep": "day"})
+        (meta,) = pq.read_table(tmp_path / "dated")["meta"].to_pylist()
+        assert meta["day"].isoformat() == "2020-01-02T03:04:05+00:00"
+        kept = link_data_frame(dated, linker, **FIELDS | {"keep": "day"}).toArrow()["meta"]
+        assert kept.to_pylist() == [meta]
 
 
 def test_spark_names_its_extra(monkeypatch):

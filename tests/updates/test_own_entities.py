@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from cpsr import CpsrError, Linker
-from cpsr.builder.export import export_entities
+from cpsr.builder.export import export_entities, shared_keys
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources.finding import find_sources
 from cpsr.builder.sources.pages import in_memory
@@ -237,6 +237,12 @@ def test_results_carry_only_the_columns_asked_for_and_join_the_export(stored, ta
     export_entities(linker.kb, tmp_path / "all.csv")
     with (tmp_path / "all.csv").open(encoding="utf-8") as file:
         assert list(csv.DictReader(file))[-1]["sector"] == "'=1+1"
+
+
+def test_an_id_that_is_also_another_entitys_key_is_found(stored):
+    kb = LiveKB(stored)
+    kb.add(EntityUpdate("Zentrix Labs", id="Knebworth"), EntityUpdate("Google", id="Google"))
+    assert shared_keys(kb) == ["Knebworth"]
 
 
 def run(*arguments):
