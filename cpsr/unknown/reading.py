@@ -33,6 +33,7 @@ class ReadAnnotation(Struct, gc=False):
     entity: LinkedEntity | None = None
     start: Offset | None = None
     label: str | None = None
+    confidence: float | None = None
     nil: str | None = None
     alternatives: Sequence[Alternative] = ()
     cluster: str | None = None

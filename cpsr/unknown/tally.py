@@ -30,6 +30,8 @@ _BUFFERED_ROWS = 20_000
 _MOST_ENTITIES = 30
 _LONGEST_ID = 200
 _RECENT_SHARE = 0.25
+# A new name often gets a link below this, to a known entity with a similar name.
+_DOUBTFUL = 0.5
 
 _DOCUMENTS = pa.schema(
     {
@@ -46,6 +48,7 @@ _NILS = pa.schema(
         "cluster": pa.string(),
         "text": pa.string(),
         "kind": pa.uint8(),
+        "is_linked": pa.bool_(),
         "novelty": pa.float64(),
         "nearest": pa.string(),
     }
@@ -103,11 +106,12 @@ class Tally:
         mentions = [(each.text, each.start) for each in annotations]
         content = self._added if name is None else (name, mentions)
         identity = xxh3_64_intdigest(msgspec.msgpack.encode(content))
-        nils = [each for each in annotations if not each.entity and each.nil != "not_a_name"]
+        nils = [each for each in annotations if _may_be_unknown(each)]
         entities = []
         if nils:
             self._nils += [self._nil_row(each) for each in nils]
-            linked = (each.entity.id or each.entity.title for each in annotations if each.entity)
+            sure = (each.entity for each in annotations if not _may_be_unknown(each))
+            linked = (each.id or each.title for each in sure if each)
             entities = list(dict.fromkeys(linked))[:_MOST_ENTITIES]
         sample = name[:_LONGEST_ID] if nils and name else None
         self._documents.append((self._added, identity, time, sample, entities))
@@ -132,16 +136,17 @@ class Tally:
         return [ClusterCounts(*row) for row in self._sql.execute(_DESCRIBE).fetchall()]
 
     def _nil_row(self, nil: ReadAnnotation) -> tuple[Any, ...]:
-        start = self._added, nil.cluster, nil.text, _kind_of(nil.label)
-        if not nil.alternatives:
-            return *start, 1.0, None
-        known, best = sum([each.confidence or 0 for each in nil.alternatives]), nil.alternatives[0]
-        return *start, max(1 - known, 0), best.title
+        guesses = [(each.title, each.confidence) for each in nil.alternatives]
+        if nil.entity:
+            guesses.insert(0, (nil.entity.title, nil.confidence))
+        novelty = max(1 - sum([confidence or 0 for _, confidence in guesses]), 0)
+        start = self._added, nil.cluster, nil.text, _kind_of(nil.label), nil.entity is not None
+        return *start, novelty, guesses[0][0] if guesses else None
 
     def _flush(self) -> None:
         if self._nils:
             documents, clusters, texts, kinds, *rest = zip(*self._nils, strict=True)
-            if not all(clusters):  # results of 0.2.0 have no keys
+            if not all(clusters):  # links have no keys, nor have the results of 0.2.0
                 bounds = bounds_from_sizes(np.unique(documents, return_counts=True)[1])
                 groups, names = as_groups(texts, kinds, bounds)
                 is_linked, labels = np.zeros(len(texts), bool), np.array(kinds, np.uint8)
@@ -153,3 +158,10 @@ class Tally:
             table = pa.table(list(zip(*self._documents, strict=True)), schema=_DOCUMENTS)
             self._sql.from_arrow(table).insert_into("documents")
         self._documents, self._nils = [], []
+
+
+def _may_be_unknown(annotation: ReadAnnotation) -> bool:
+    """Whether it is a name's NIL, or a link that is doubtful."""
+    if annotation.entity is None:
+        return annotation.nil != "not_a_name"
+    return annotation.confidence is not None and annotation.confidence < _DOUBTFUL

@@ -27,11 +27,12 @@ CREATE MACRO has_capital(text) AS (text != lower(text) OR text = upper(text))::I
 SELECT getvariable('total');
 
 
--- The leading clusters.
+-- The leading clusters. Doubtful links add to a cluster, but do not make one.
 SELECT cluster
-FROM (SELECT cluster, place, max(novelty) AS novelty, max(has_capital(text)) AS capitals
+FROM (SELECT cluster, place, max(novelty) AS novelty, max(has_capital(text)) AS capitals,
+             bool_and(is_linked) AS is_linked
       FROM nils JOIN ordered USING (document) GROUP BY ALL)
-GROUP BY cluster
+GROUP BY cluster HAVING NOT bool_and(is_linked)
 ORDER BY score(count(*), count_if(is_recent(place)), avg(novelty), avg(capitals)) DESC, cluster
 LIMIT ?;
 

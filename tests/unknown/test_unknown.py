@@ -87,6 +87,17 @@ def test_a_name_that_the_kb_may_have_comes_after_a_new_one(rows_of):
     assert found == [("Zyx", "1.0", ""), ("Kashmir", "0.4", "Kashmir (song)")]
 
 
+def test_doubtful_links_add_to_a_name_that_is_also_nil(rows_of):
+    def linked_to(title, confidence, text="Zyx Labs"):
+        return {"text": text, "entity": {"title": title}, "confidence": confidence}
+
+    annotations = [[{"text": "Zyx Labs"}], [linked_to("Zyx", 0.4)], [linked_to("Zyx", 0.9)]]
+    annotations.append([linked_to("Kashmir (song)", 0.4, "Kashmir")])
+    (row,) = rows_of([{"id": n, "annotations": each} for n, each in enumerate(annotations)])
+    found = [row[name] for name in ("title", "documents", "novelty", "nearest", "related")]
+    assert found == ["Zyx Labs", "2", "0.8", "Zyx", ""]
+
+
 @pytest.mark.parametrize(
     ("full", "other"),
     [
