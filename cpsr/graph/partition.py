@@ -21,11 +21,11 @@ class Partition(NamedTuple):
 
 
 @kernel
-def partition(original: Graph, budget: int, sieve: Sieve | None = None) -> Partition:
+def partition(original: Graph, budget: int) -> Partition:
     """Take the heaviest clique and merge it into one node, until the graph has no edge left.
 
     `original` is not changed, and at most one node of each group is chosen. `budget` bounds the
-    search, in edges looked at. A `sieve` makes it faster on a graph of hundreds of nodes.
+    search, in edges looked at.
 
     Here nodes 0 and 1 are one name's candidates, and node 2 is another's:
 
@@ -35,6 +35,15 @@ def partition(original: Graph, budget: int, sieve: Sieve | None = None) -> Parti
     [-1, 0, 0]
     """
     graph = Graph(original.weights.copy(), original.groups, original.links.copy())
+    return partition_in_place(graph, budget, None)
+
+
+@kernel
+def partition_in_place(graph: Graph, budget: int, sieve: Sieve | None) -> Partition:
+    """As `partition`, but it merges in the graph's own weights and links, which are then spoilt.
+
+    A `sieve` makes it faster on a graph of hundreds of nodes.
+    """
     all_nodes = np.arange(len(graph.groups))
     chosen_in = np.full(len(all_nodes), NOT_CHOSEN, np.int32)
     clique_weights = np.empty(len(all_nodes))

@@ -10,11 +10,11 @@ from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.graph.cliques import Graph
 from cpsr.graph.measures import MEASURES
-from cpsr.graph.partition import NOT_CHOSEN, partition
-from cpsr.graph.relatedness import find_edges, weight_matrix
+from cpsr.graph.partition import NOT_CHOSEN, partition_in_place
+from cpsr.graph.relatedness import find_edges
 from cpsr.graph.sieve import new_sieve
 from cpsr.kb.reader import KnowledgeBase
-from cpsr.kernels.compiler import Array
+from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
 from cpsr.methods.method import Method, Resources, SectionGraph, Trace
 from cpsr.scoring.cosine import cosines
@@ -52,23 +52,37 @@ def _candidates(batch: Batch, resources: Resources) -> tuple[Groups, Ragged]:
 
 
 def _partitions(
-    candidates: Ragged, sections: Sections, resources: Resources
+    candidates: Ragged, sections: Sections, resources: Resources, keeps_weights: bool = False
 ) -> Iterator[tuple[int, SectionGraph]]:
-    group_of = owners(candidates.bounds)
-    spans = pairwise(candidates.bounds[sections.bounds].tolist())
+    """Each section's document and graph. Its weights are of no use without `keeps_weights`."""
+    group_of, bounds = owners(candidates.bounds), candidates.bounds[sections.bounds]
+    # The sections share this memory, since fresh pages for each would be slow.
+    most_nodes = int(np.diff(bounds).max(initial=0))
+    buffer, sieve = np.empty(most_nodes**2), new_sieve(most_nodes)
+    spans = pairwise(bounds.tolist())
     for document, (first, end) in zip(sections.documents.tolist(), spans, strict=True):
         if first < end and group_of[first] != group_of[end - 1]:
-            graph = _graph(candidates.values[first:end], group_of[first:end], resources)
-            cliques = partition(graph, BUDGET, new_sieve(end - first))
-            yield document, SectionGraph(np.arange(first, end), graph.weights, cliques)
+            graph = _graph(candidates.values[first:end], group_of[first:end], resources, buffer)
+            weights = graph.weights.copy() if keeps_weights else graph.weights
+            cliques = partition_in_place(graph, BUDGET, sieve)
+            yield document, SectionGraph(np.arange(first, end), weights, cliques)
 
 
-def _graph(nodes: Array, groups: Array, resources: Resources) -> Graph:
+def _graph(nodes: Array, groups: Array, resources: Resources, buffer: Array) -> Graph:
     kb, entities = resources.kb, np.ascontiguousarray(nodes["entity"])
     edges, counts = find_edges(entities, groups, kb.arrays)
     measure = MEASURES[resources.options.relatedness or "jaccard"]
-    weights = measure(edges, counts, kb.manifest.counts.pages)
-    return Graph(weight_matrix(edges, weights, len(nodes)), groups, nodes["links"].astype(np.int64))
+    matrix = buffer[: len(nodes) ** 2].reshape(len(nodes), len(nodes))
+    _write_weights(matrix, edges, measure(edges, counts, kb.manifest.counts.pages))
+    return Graph(matrix, groups, nodes["links"].astype(np.int64))
+
+
+@kernel
+def _write_weights(matrix: Array, edges: Array, weights: Array) -> None:
+    """Make `matrix` [node, node] the symmetric one of the `weights` [edge] of `edges`."""
+    matrix.fill(0)
+    for i, edge in enumerate(edges):
+        matrix[edge.one, edge.other] = matrix[edge.other, edge.one] = weights[i]
 
 
 def _title_cosines(
@@ -86,7 +100,7 @@ def _trace(batch: Batch, resources: Resources) -> Trace:
     every_group = np.ones(len(groups.rows), bool)
     return Trace(
         {"cosine": _title_cosines(batch, groups, candidates, every_group, resources.kb)},
-        [section for _, section in _partitions(candidates, sections, resources)],
+        [each for _, each in _partitions(candidates, sections, resources, keeps_weights=True)],
     )
 
 

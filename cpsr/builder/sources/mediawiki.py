@@ -1,6 +1,5 @@
 """MediaWiki's XML dumps, of any schema version, whole or in shards."""
 
-import gc
 import html
 import re
 import signal
@@ -25,6 +24,7 @@ from cpsr.builder.sources.site import ARTICLE, Site, read_site
 from cpsr.builder.sources.wikitext import parse_wikitext
 from cpsr.errors import CpsrError
 from cpsr.kernels.compiler import Array
+from cpsr.kernels.process import paused_garbage_collection
 
 _PAGE, _PAGE_END, _END = b"<page>", b"</page>", b"</mediawiki>"
 # Some dumps have no <redirect>. The word differs by language; a numbered list has more items.
@@ -127,7 +127,8 @@ def _article(element: Element, site: Site, props: Array) -> Page | None:
         target = stated.get("title") if stated is not None else None
         target = target or (written and site.target(html.unescape(written[1]))[1])
         return Page(title, redirect=target) if target else None
-    with _time_limit(), _without_gc():
+    # Tokens form no cycles, and looking for some among them takes a fifth of the time.
+    with _time_limit(), paused_garbage_collection():
         prose = parse_wikitext(wikitext, site)
     qid, flagged = props_of(props, int(element.findtext("id", "0")))
     # Templates speak only for a page that page_props does not know, but it never flags an index.
@@ -143,18 +144,6 @@ def _article(element: Element, site: Site, props: Array) -> Page | None:
         qid=qid,
         types=[prose.infobox] if prose.infobox else [],
     )
-
-
-@contextmanager
-def _without_gc() -> Iterator[None]:
-    """Tokens form no cycles, and looking for some among them takes a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager
