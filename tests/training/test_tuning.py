@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from cpsr import CpsrError, Linker
+from cpsr.builder.pipeline import build_kb
+from cpsr.builder.sources.pages import in_memory
 from cpsr.evaluation.scores import evaluate
 from cpsr.formats.gold import GoldDocument
+from cpsr.kb.reader import KnowledgeBase
 from cpsr.options import LinkingOptions
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.training.comparison import compare
@@ -16,7 +19,17 @@ from cpsr.training.folds import held_out_models
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet
 from cpsr.training.tuning import rehearsal, tune
-from tests.helpers.making import cpsr, demo_gold, encode, names, titles, write_lines
+from cpsr.updates.messages import EntityUpdate
+from tests.helpers.making import (
+    built_in,
+    cpsr,
+    demo_gold,
+    demo_pages,
+    encode,
+    names,
+    titles,
+    write_lines,
+)
 
 SHIPPED = Model.load(SHIPPED_MODEL)
 
@@ -77,9 +90,15 @@ def test_the_comparison_has_the_f1_of_cpsr_eval(linker):
     assert comparison.margin > 0 == compare(SHIPPED, [(SHIPPED, gold)]).margin
 
 
-def test_the_view_without_the_training_pages_is_the_one_that_is_linked_against(linker):
-    view = own_links_training_set(linker.kb).kb
-    assert Linker(view, LinkingOptions()).kb is view
+@pytest.mark.slow
+def test_a_kb_with_a_table_built_in_trains_on_its_ids_and_without_its_training_pages(tmp_path):
+    own, kb = EntityUpdate("Zentrix Labs", id="C1"), tmp_path / "kb"
+    build_kb([in_memory(demo_pages()), built_in(own)], kb)
+    view, pages, _ = own_links_training_set(KnowledgeBase(kb))
+    assert pages and Linker(view, LinkingOptions()).kb is view
+    gold = write_lines(tmp_path / "gold.jsonl", habit(20, "Zentrix Labs", "C1"))
+    printed = cpsr("train", "--kb", kb, "--out", tmp_path / "model.json", gold)
+    assert b"lacks" not in printed.stderr and b"100.00" in printed.stdout
 
 
 @pytest.mark.slow

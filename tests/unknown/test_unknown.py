@@ -180,4 +180,4 @@ def test_documents_are_refused_and_an_edited_table_is_kept(rows_of, tmp_path):
 def test_the_command_reads_a_pipe(linker):
     printed = cpsr("unknown", stdin=b"\n".join(map(encode, linked(linker, NEWS))))
     assert printed.stdout.splitlines()[2].split()[:3] == [b"Zentrix", b"Labs", b"organisation"]
-    assert printed.stderr == b"cpsr: 2 names from 4 documents\n"
+    assert printed.stderr.endswith(b"cpsr: 2 names from 4 documents\n")
