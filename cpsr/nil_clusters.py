@@ -135,16 +135,24 @@ def _nil_keys(
 
     Also returns the place of each mention's key [mention], counted from 1, or 0 if it has none.
     """
-    is_nil = ~is_linked & (groups.rows["mentions"] > 0)
-    before = np.zeros(len(is_nil) + 1, np.int64)
-    before[1:] = np.cumsum(is_nil)
-    rows = groups.rows[is_nil]
+    rows = np.empty(len(is_linked), groups.rows.dtype)
+    before = np.zeros(len(is_linked) + 1, np.int64)
+    for g in range(len(is_linked)):
+        rows[before[g]] = groups.rows[g]
+        before[g + 1] = before[g] + (not is_linked[g] and groups.rows[g].mentions > 0)
+    rows, bounds = rows[: before[-1]], np.empty(len(groups.bounds), np.int64)
+    for document in range(len(bounds)):
+        bounds[document] = before[groups.bounds[document]]
     for group in rows:
         group.label = labels[group.first_mention]
         group.title_length = group.legal_form_length = 0
     keys = bare_keys(rows, names, words)
-    longer = find_longer_names(Groups(rows, before[groups.bounds], groups.of_mention), names)
+    longer = find_longer_names(Groups(rows, bounds, groups.of_mention), names)
     fullest = np.empty_like(keys)
     for g in range(len(rows)):
         fullest[g] = keys[_fullest(g, rows, keys, longer, names)]
-    return fullest, (before[1:] * is_nil)[groups.of_mention]
+    places = np.empty(len(groups.of_mention), np.int64)
+    for mention in range(len(places)):
+        g = groups.of_mention[mention]
+        places[mention] = before[g + 1] if before[g + 1] > before[g] else 0
+    return fullest, places

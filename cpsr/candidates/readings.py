@@ -254,11 +254,10 @@ def _cut_spellings(
     return found.rows[: found.count[0]]
 
 
-@kernel
 def _by_group(first: Array, second: Array) -> Array:
     """Two arrays of READING rows as one, by group. Within a group their order stays."""
-    rows = np.concatenate((first, second))
-    return rows[np.argsort(rows["group"], kind="mergesort")]
+    rows = np.concatenate((first, second), dtype=READING)
+    return rows[np.argsort(rows["group"], kind="stable")]
 
 
 @kernel
