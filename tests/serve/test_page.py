@@ -111,7 +111,7 @@ def test_rivals_stand_side_by_side_with_reasons_and_raw_features_one_click_deepe
 
 def test_a_pinned_name_is_certain(page):
     page.link(json.dumps({"mentions": [{"text": "Page", "pin": "Larry Page"}, {"text": "Plant"}]}))
-    page.click(".tag", "Larry Page 100%")
+    page.click(".tag", "Larry Page, 100%")
     assert page.texts(".rating") == ["100%"] and not page.shown(".card button")
 
 
