@@ -29,7 +29,7 @@ _MOST_PROCESSES = 4
 def compile_ahead(*tasks: str) -> None:
     """Put the kernels of some `tasks` in the cache, unless they are there already.
 
-    The tasks are `build`, `link` with the default method, and what `spot` and `worker` add to that.
+    `link` is the default method. `spot`, `worker` and the build of the `demo` add to that.
     """
     if cores() == 1:
         return

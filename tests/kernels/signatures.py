@@ -15,7 +15,7 @@ from cpsr.builder.pipeline import build_kb
 from cpsr.builder.sources.pages import in_memory
 from cpsr.kernels.ahead import SIGNATURES, type_from
 from cpsr.kernels.compiler import Kernel
-from cpsr_workers.commands.demo.samples import DOCUMENTS, sample_pages
+from cpsr_workers.commands.demo.samples import DOCUMENTS, UNUSED_STAGES, sample_pages
 from cpsr_workers.kafka.partitioner import partition_hashes
 
 
@@ -45,8 +45,8 @@ def describe(kind):
 
 def calls_of(task, kb):
     """Do a task, in a new process; return each call from Python, with the size of its code."""
-    if task == "build":
-        build_kb([in_memory(sample_pages())], kb)
+    if task == "demo":
+        build_kb([in_memory(sample_pages())], kb.with_name("demo"), without=UNUSED_STAGES)
     elif task == "worker":
         partition_hashes([])
     else:
@@ -69,9 +69,10 @@ def current_signatures():
         TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
     ):
+        build_kb([in_memory(sample_pages())], Path(folder, "kb"))
         calls = {
             task: pool.submit(calls_of, task, Path(folder, "kb")).result()
-            for task in ("build", "link", "spot", "worker")
+            for task in ("demo", "link", "spot", "worker")
         }
     sizes = {call: size for each in calls.values() for call, size in each.items()}
     calls["spot"] = calls["spot"].keys() - calls["link"]

@@ -47,7 +47,7 @@ def test_other_processes_fill_the_cache_and_pass_over_wrong_entries(
         listed("first", f"{__name__}:REMOVED 1C"),
         listed("first", "int64 1C"),
         listed("first", "float32 1C readonly"),
-        listed("first", "uint8 1C", task="build"),
+        listed("first", "uint8 1C", task="demo"),
     ]
     ahead.SIGNATURES.write_text(json.dumps(calls))
     ahead.compile_ahead("link")

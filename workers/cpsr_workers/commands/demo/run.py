@@ -21,7 +21,7 @@ from cpsr.formats.json_files import read_values
 from cpsr.formats.lines import Line
 from cpsr.kb.manifest import read_manifest
 from cpsr.kernels.ahead import compile_ahead
-from cpsr_workers.commands.demo.samples import DOCUMENTS, sample_pages
+from cpsr_workers.commands.demo.samples import DOCUMENTS, UNUSED_STAGES, sample_pages
 from cpsr_workers.kafka.headers import ERROR
 from cpsr_workers.kafka.topics import DEAD_LETTER_BYTES
 from cpsr_workers.loop.settings import Settings
@@ -36,10 +36,10 @@ def run_demo(documents: Path | None, kb: Path | None) -> None:
     lines = list(chain.from_iterable(read_values(documents or DOCUMENTS)))
     with ExitStack() as stack:
         if kb is None:
-            compile_ahead("build", "link", "worker")
+            compile_ahead("demo", "link", "worker")
             _say("Building the sample KB.")
             kb = Path(stack.enter_context(TemporaryDirectory(prefix="cpsr-demo-"))) / "kb"
-            build_kb([in_memory(sample_pages())], kb)
+            build_kb([in_memory(sample_pages())], kb, without=UNUSED_STAGES)
         else:
             read_manifest(kb)
             compile_ahead("link", "worker")

@@ -7,6 +7,8 @@ from pathlib import Path
 from cpsr.builder.source import Link, Page
 
 DOCUMENTS = Path(__file__).with_name("documents.jsonl")
+# The demo neither spots nor runs other methods, so it need not compile this stage of the build.
+UNUSED_STAGES = ("link-probabilities",)
 _CORPUS = Path(__file__).with_name("corpus.txt")
 
 
