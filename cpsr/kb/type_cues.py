@@ -1,33 +1,30 @@
-"""The type that a page states outright: in its `types`, its qualifier or its first sentence."""
+"""The type that a page states outright: in its `types`, its title or its first sentence."""
 
 import re
+import tomllib
 from collections.abc import Iterable
+from pathlib import Path
 
 from cpsr.kb.titles import split_title
 from cpsr.text.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT, UNKNOWN, label_kind
 
-_NOUNS = {
-    PERSON: "actor actress architect artist athlete author bishop boxer businessman coach composer"
-    " cricketer cyclist director driver emperor footballer golfer journalist king lawyer"
-    " mathematician musician painter philosopher physicist player poet politician rapper"
-    " scientist singer songwriter swimmer wrestler writer",
-    PLACE: "airport arena borough building capital city commune country county district island"
-    " lake mountain municipality neighborhood park province region river settlement stadium"
-    " state suburb town township village",
-    ORGANISATION: "agency airline association band bank club college company corporation duo trio"
-    " manufacturer newspaper organisation organization party school team union university",
-    OTHER: "album award battle book championship competition cup edition election episode event"
-    " film game language league novel opera play race season series single song species"
-    " tournament war",
-}
-_TYPES = {noun: kind for kind, nouns in _NOUNS.items() for noun in nouns.split()}
-# Bands and singers share an infobox.
-_OF_SEVERAL_TYPES = ("musical artist", "music artist")
+_CUES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_KINDS = {"person": PERSON, "place": PLACE, "organisation": ORGANISATION, "other": OTHER}
+_TYPES, _HEAD_TYPES = (
+    {
+        noun.rstrip("."): _KINDS[kind]
+        for kind, nouns in _CUES[table].items()
+        for noun in nouns.split()
+    }
+    for table in ("nouns", "heads")
+)
+_OF_SEVERAL_TYPES = tuple(_CUES["mixed"]["infoboxes"])
+_AFTER_HEAD = re.compile(" (?:of|for) ")
 _LEAD_LENGTH = 300
 _BORN = re.compile(r"[(;] ?born\b")
 _DEFINITION = re.compile(
     r" (?:is|was|are|were) (?:an?|the) (.+?)"
-    r"(?: (?:in|of|on|by|for|from|who|that|which|and|based|located|\w+ed|\w+ing)\b|[,.;])"
+    rf"(?: (?:{'|'.join(_CUES['definition']['ends'].split())}|\w+ed|\w+ing)\b|[,.;])"
 )
 
 
@@ -41,9 +38,11 @@ def noun_type(phrase: str) -> int:
 
 
 def stated_type(title: str, types: Iterable[str], text: str) -> int:
-    """The type that a page's `types`, qualifier or first sentence gives, in that order, or UNKNOWN.
+    """The type that a page's `types`, qualifier, first sentence or title gives, or UNKNOWN.
 
     >>> stated_type("Knebworth", [], "Knebworth is a village in England.") == PLACE
+    True
+    >>> stated_type("Bank of Japan", [], "") == ORGANISATION
     True
     """
     for name in types:
@@ -51,9 +50,14 @@ def stated_type(title: str, types: Iterable[str], text: str) -> int:
             continue
         if (kind := label_kind(name)) < TYPE_COUNT or (kind := noun_type(name.lower())) != UNKNOWN:
             return kind
-    if (kind := noun_type(split_title(title)[1])) != UNKNOWN:
+    name, qualifier = split_title(title)
+    if (kind := noun_type(qualifier)) != UNKNOWN:
         return kind
     if _BORN.search(text, 0, _LEAD_LENGTH // 2):
         return PERSON
     definition = _DEFINITION.search(text, 0, _LEAD_LENGTH)
-    return noun_type(definition[1]) if definition else UNKNOWN
+    if definition and (kind := noun_type(definition[1])) != UNKNOWN:
+        return kind
+    head = _AFTER_HEAD.split(name, maxsplit=1)[0].rpartition(" ")[2]
+    is_name = " " in name and head[:1].isupper()
+    return _HEAD_TYPES.get(head.lower().rstrip("."), UNKNOWN) if is_name else UNKNOWN
