@@ -36,6 +36,7 @@ SPOT_FEATURES = (
     "text_capitals",
     # The KB's link probabilities
     *("is_phrase", "chance", "capital_chance", "lower_case_chance", "longer_chance"),
+    "capital_lead",
     # Its first and last words
     *("first_is_listed", "first_lower_case", "first_in_name", "first_is_title"),
     *("first_seen_capital", "first_seen_lower"),
@@ -166,9 +167,8 @@ def _add_spans(text: SpotText, first: int, buffer: SpanBuffer, count: int) -> in
             row.is_lower_case, row.is_upper_case = cases & HAS_UPPER == 0, cases == HAS_UPPER
             _describe_phrase(text, buffer, (first, length, phrases), row)
             span.is_added = is_added
-            if (
-                is_added and length
-            ):  # to the network, a user's name is a phrase that is often linked
+            # To the network, a user's name is a phrase that is often linked.
+            if is_added and length:
                 row.is_phrase, row.chance, row.capital_chance = 1, _ADDED_CHANCE, _ADDED_CHANCE
             _describe_words(text, first, last, row)
             _describe_neighbours(text, first, last, row)
@@ -232,7 +232,9 @@ def _describe_phrase(
         row.chance = np.sqrt(np.float32(_chance(text, buffer, length)) * _SHARE)
         row.capital_chance = np.sqrt(best * _SHARE)
         row.lower_case_chance = np.sqrt(phrase.chances[LOWER] * _SHARE)
-    longer = np.int64(max(buffer.cover[first], buffer.cover[first + length + 1]))
+    difference = row.capital_chance - row.lower_case_chance
+    row.capital_lead = difference / (row.capital_chance + row.lower_case_chance + np.float32(0.01))
+    longer = int(np.int64(max(buffer.cover[first], buffer.cover[first + length + 1])))
     for other in range(length + 1, phrases):
         longer = max(longer, _chance(text, buffer, other))
     row.longer_chance = np.sqrt(np.float32(longer) * _SHARE)
@@ -263,8 +265,8 @@ def _describe_words(text: SpotText, first: int, last: int, row: np.record) -> No
             row.has_affix = max(row.has_affix, use.is_title, use.is_legal_form)
         is_initial = text.tokens[i - 1].end - text.tokens[i - 1].start == 1
         row.has_stop = max(row.has_stop, (gap == STOP) * (0.3 if is_initial else 1.0))
-        row.has_sign = max(row.has_sign, np.float32(gap == PUNCTUATION))
-        row.has_line_end = max(row.has_line_end, np.float32(traits[i].starts_line))
+        row.has_sign = 1 if gap == PUNCTUATION else row.has_sign
+        row.has_line_end = 1 if traits[i].starts_line else row.has_line_end
 
 
 @inline_kernel

@@ -1,19 +1,20 @@
 """Training the spotter on texts in which a NER has marked every name."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from cpsr.documents import Document
+from cpsr.documents import Document, Mention
 from cpsr.formats.offsets import read_spans
 from cpsr.kb.overlay import NO_ROWS
 from cpsr.kb.phrases import CERTAIN, character_kinds
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import code_points
 from cpsr.scoring.features import as_matrix
-from cpsr.scoring.spot_features import SpotText, new_buffer, write_spans
+from cpsr.scoring.spot_features import SPOT_FEATURES, SpotText, new_buffer, write_spans
 from cpsr.scoring.spot_tokens import UNLISTED_SHARES, WORD_USE, read_tokens
 from cpsr.scoring.spotter import SpotterModel, WordShares, word_uses
 from cpsr.text.affixes import letters_of, listed, word_lists
@@ -28,6 +29,8 @@ _MIN_USES_OF_A_NAME = 40
 _SHORTEN, _TITLE, _LEGAL_FORM = 0.4, 0.15, 0.15
 _LOWER_CASE, _UPPER_CASE = 0.06, 0.02
 _MOST_SPANS_A_TOKEN = 24
+_SURNAMES_A_SENTENCE, _CLEAR_LEAD = 8, 0.1
+_SENTENCE = re.compile(r"(?:^|(?<=\. ))([A-Z][a-z]+)( [a-z][^.\n]*\.)", re.MULTILINE)
 
 # Keys are a word and the name of one of its counts.
 _WordCounts = Counter[tuple[str, str]]
@@ -55,8 +58,10 @@ def train_spotter(
         # A text must not be evidence on its own words.
         uses = word_uses(_word_shares(total - own_counts), folding)
         for phrases in phrase_tables:
-            varied = (_vary(each, random) if random.random() < 0.5 else each for each in fold)
+            varied = [_vary(each, random) if random.random() < 0.5 else each for each in fold]
             parts += [_examples(each, folding, uses, phrases) for each in varied]
+            lone = (made for each in fold for made in _lone_sentences(each, random))
+            parts += filter(_is_fair, (_examples(each, folding, uses, phrases) for each in lone))
     features, right = map(np.concatenate, zip(*parts, strict=True))
     ones = np.ones(len(right))
     network = fit(Examples(features, np.arange(len(right) + 1), right, ones, ones), random)
@@ -78,11 +83,12 @@ def _count_words(documents: Sequence[Document], folding: Array, is_labelled: boo
         words = np.array([text[start:end].lower() for start, end in spans], object)
         is_capital, is_name = traits["is_capital"], in_name[tokens["start"]]
         follows = np.roll(is_capital & traits["starts_sentence"], 1) & ~is_capital & ~is_name
-        uses = {"any": slice(None), "lower": ~is_capital}
+        is_subject = is_name | np.isin(words, sorted(listed("subject_pronouns")))
+        uses = {"any": np.ones(len(words), bool), "lower": ~is_capital}
         if is_labelled:
             uses |= {"capital": is_capital, "capital_in_name": is_capital & is_name}
             uses |= {"small": ~is_capital, "small_in_name": ~is_capital & is_name}
-            uses |= {"follows": follows, "follows_name": follows & np.roll(is_name, 1)}
+            uses |= {"follows": follows, "follows_name": follows & np.roll(is_subject, 1)}
         for use, chosen in uses.items():
             counts.update((word, use) for word in words[chosen])
     return counts
@@ -112,6 +118,37 @@ def _word_shares(counts: _WordCounts) -> WordShares:
     shares |= dict.fromkeys(sorted(listed("conversational")), (100, 0, 0, 20))
     shares |= dict.fromkeys(sorted(listed("calendar")), (0, 0, 0, 50))
     return shares
+
+
+def _lone_sentences(document: Document, random: np.random.Generator) -> Iterator[Document]:
+    """The sentences whose first word is no name, each as a document of its own.
+
+    `He` and `She` give way to surnames that are ordinary words too. Only what follows tells those
+    from the other first words, as in `Page played` and `Prices rose`.
+    """
+    spans = [(each.start or 0, each.end or 0) for each in document.mentions]
+    for found in _SENTENCE.finditer(document.text or ""):
+        if any(start <= found.start() < end for start, end in spans):
+            continue
+        inside = [
+            (start, end) for start, end in spans if found.start() < start < end <= found.end()
+        ]
+        is_person = found[1].lower() in listed("subject_pronouns")
+        for _ in range(_SURNAMES_A_SENTENCE if is_person else 1):
+            surname = pick(word_lists()["ordinary_surnames"].split(), random).title()
+            first = surname if is_person else found[1]
+            shift = len(first) - found.end(1)
+            others = [Mention(start + shift, end + shift) for start, end in inside]
+            yield Document([Mention(0, len(first))] * is_person + others, first + found[2])
+
+
+def _is_fair(examples: tuple[Array, Array]) -> bool:
+    """Whether a lone sentence starts with no name, or with one that the KB links more than a word.
+
+    Without that evidence, nothing would tell `Price rose` from `Prices rose`.
+    """
+    features, is_name = examples
+    return not is_name[:1].any() or features[0, SPOT_FEATURES.index("capital_lead")] > _CLEAR_LEAD
 
 
 def _vary(document: Document, random: np.random.Generator) -> Document:
