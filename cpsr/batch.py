@@ -1,5 +1,6 @@
 """The flat arrays in which a batch of documents passes from stage to stage."""
 
+import html
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -18,7 +19,7 @@ from cpsr.stats import LinkingStats
 from cpsr.text.labels import label_kind
 from cpsr.text.names import Words, normalise, split_words
 
-_BATCH_MENTIONS = 2_000
+_BATCH_MENTIONS = 8_000
 _CHARACTERS_A_MENTION = 200
 
 
@@ -45,7 +46,7 @@ def prepare(document: Document, kb: KnowledgeBase) -> PreparedDocument:
 
 
 def in_batches(documents: Iterable[PreparedDocument]) -> Iterator[list[PreparedDocument]]:
-    """Batches large enough to spread the fixed costs, and small enough for the CPU's cache."""
+    """Batches large enough to spread the fixed costs, and small enough to take little memory."""
     batch, size = [], 0
     for each in documents:
         batch.append(each)
@@ -69,6 +70,20 @@ class BatchText(NamedTuple):
     mention_characters: Array  # and those of the mentions, which `mention_lengths` bounds
 
 
+class _Kinds(dict[str | None, int]):
+    """Each label's kind, which is worked out when it is first asked for."""
+
+    def __missing__(self, label: str | None) -> int:
+        return self.setdefault(label, label_kind(label))
+
+
+def _unescaped(names: list[str], characters: Ragged) -> Ragged:
+    """The names' `characters` with HTML escapes undone, so that `AT&amp;T` is `AT&T`."""
+    if ord(";") not in characters.values:
+        return characters
+    return code_points([(";" in name and html.unescape(name)) or name for name in names])
+
+
 class Batch:
     """The mentions of several documents, as columns that kernels can read.
 
@@ -88,10 +103,11 @@ class Batch:
         self.mentions = list(chain.from_iterable(mention_lists))
         self.surface_forms = list(chain.from_iterable([each.spans.names for each in prepared]))
         self.labels = [mention.label for mention in self.mentions]
-        kinds = {label: label_kind(label) for label in set(self.labels)}
-        self.label_kinds = np.frombuffer(bytearray(map(kinds.__getitem__, self.labels)), np.uint8)
+        self.label_kinds = np.frombuffer(
+            bytearray(map(_Kinds().__getitem__, self.labels)), np.uint8
+        )
         self._characters = code_points(self.surface_forms)
-        self.names = normalise(self._characters, self._folding)
+        self.names = normalise(_unescaped(self.surface_forms, self._characters), self._folding)
         self.pins = np.full(len(self.mentions), NO_ENTITY, np.int32)
         for document, each in enumerate(prepared):
             for mention, entity in each.pins.items():
@@ -232,6 +248,8 @@ SUPPORT = np.dtype(
             "neighbour_topics",
             "neighbour_titles",  # that end in the same word as its own
             "neighbour_types",
+            "others_topic",  # the cosine of its topic vector and the sum of theirs
+            "is_sure",  # if so, the graph was not asked about it, and all the rest is 0
         ]
     ]
 )

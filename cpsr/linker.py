@@ -10,9 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cpsr.batch import Batch, PreparedDocument, in_batches, prepare
 from cpsr.candidates.spotting import Spotting, prepare_spotted
 from cpsr.documents import UNLISTED, Document, Result
+from cpsr.encoded_results import encode_annotations
 from cpsr.errors import CpsrError, DocumentError, KBError
 from cpsr.formats.messages import JSON, MessageFormat, as_document
 from cpsr.formats.record_fields import RecordFields, SplitDocument
@@ -23,12 +26,12 @@ from cpsr.kb.records import MAX_CANDIDATES
 from cpsr.methods import check_options, find_method
 from cpsr.methods.method import Resources
 from cpsr.options import LinkingOptions
-from cpsr.results import annotate, document_metrics, without_unlinked_spots
+from cpsr.results import Answers, annotate, document_metrics, find_answers, without_unlinked_spots
 from cpsr.scoring.cues import SHIPPED_CUES, read_cues
 from cpsr.scoring.model import SHIPPED_MODEL, Model
 from cpsr.scoring.spotter import SHIPPED_SPOTTER, Spotter, SpotterModel
 from cpsr.stats import LinkingStats
-from cpsr.text_fields import name_fields, prepare_joined
+from cpsr.text_fields import prepare_joined
 from cpsr.updates.codes import with_spotted_codes
 from cpsr.updates.overlaid_kb import OverlaidKB, open_kb
 from cpsr.updates.own_method import with_own_entities
@@ -143,7 +146,8 @@ class Linker:
 
         for batch in in_batches(decoded()):
             stats.lap("decode")
-            results = self._link_isolating_errors(batch, stats)
+            is_json = [encodings[place].is_json for place in places]
+            results = self._link_isolating_errors(batch, stats, is_json)
             for place, result in zip(places, results, strict=True):
                 try:
                     failed = isinstance(result, DocumentError)
@@ -186,6 +190,7 @@ class Linker:
         entities = self.kb.most_linked(2)
         self.link({"mentions": [{"text": each.title, "pin": each.key} for each in entities * 2]})
         self.link({"mentions": [{"text": "Warming &amp; Up Inc"}]})  # a name with other readings
+        self.link_messages([b'{"mentions": []}'])
         if self.options.spot:
             self.link({"text": entities[0].title if entities else "Warming"})
 
@@ -211,7 +216,11 @@ class Linker:
             has_list = any(part.mentions is not UNLISTED for part in parts)
             if error.cause != "invalid" or (has_text and has_list):
                 raise
-            lack = error if has_text or has_list else "the document has no list of mentions or text"
+            lack = (
+                str(error)
+                if has_text or has_list
+                else "the document has no list of mentions or text"
+            )
             problem = f"{lack}; {encoding.describe_fields(message)}"
             raise DocumentError(error.cause, problem, error.document_id) from None
 
@@ -225,15 +234,18 @@ class Linker:
                 problem = f"document {place}: {error}"
                 raise DocumentError(error.cause, problem, error.document_id) from None
 
-    def _link(self, documents: Sequence[PreparedDocument], stats: LinkingStats) -> list[Result]:
+    def _link(
+        self,
+        documents: Sequence[PreparedDocument],
+        stats: LinkingStats,
+        is_json: Sequence[bool] = (),
+    ) -> list[Result]:
+        """With `is_json` for each document, its annotations may come encoded, ready to be sent."""
         batch = Batch(documents, self.kb, stats)
         scores = self.method.score(batch, self.resources)
         stats.lap("final_score")
-        annotations = annotate(batch, scores, self.method, self.min_confidence, self.kb)
-        for own, document in zip(annotations, batch.documents, strict=True):
-            name_fields(own, document)
-        if self.method.spotting is Spotting.CONCEPTS_TOO:
-            annotations = list(map(without_unlinked_spots, annotations, documents))
+        answers = find_answers(batch, scores, self.method, self.min_confidence, self.kb)
+        annotations = self._annotations(batch, answers, is_json)
         kb_id, model_id, method = self.kb.manifest.content_id, self.model_id, self.method_name
         updates = self.kb.update_position
         return [
@@ -243,18 +255,27 @@ class Linker:
             )
         ]
 
+    def _annotations(self, batch: Batch, answers: Answers, is_json: Sequence[bool]) -> list[Any]:
+        if self.method.spotting is Spotting.CONCEPTS_TOO:
+            annotations = annotate(batch, answers, self.kb)
+            return list(map(without_unlinked_spots, annotations, batch.prepared))
+        if is_json:
+            return encode_annotations(batch, answers, self.kb, np.array(is_json))
+        return annotate(batch, answers, self.kb)
+
     def _link_isolating_errors(
-        self, documents: Sequence[PreparedDocument], stats: LinkingStats
+        self, documents: Sequence[PreparedDocument], stats: LinkingStats, is_json: Sequence[bool]
     ) -> Sequence[Any]:
         """If the batch raises, link its documents one by one, and blame only those that raise."""
         try:
-            return self._link(documents, stats)
+            return self._link(documents, stats, is_json)
         except _FATAL_ERRORS:
             raise
         except Exception as error:
             if len(documents) == 1:
                 return [_document_error(error, documents[0].document.id)]
-        return [self._link_isolating_errors([document], stats)[0] for document in documents]
+        pairs = zip(documents, is_json, strict=True)
+        return [self._link_isolating_errors([one], stats, [its])[0] for one, its in pairs]
 
 
 @lru_cache(4)

@@ -1,13 +1,13 @@
 """From a method's scores to annotations. Objects are made a column at a time, for speed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import NamedTuple, TypeVar, get_args
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from msgspec import UNSET
 
-from cpsr.batch import REFUSED, Batch, PreparedDocument, Scores
+from cpsr.batch import REFUSED, Batch, Groups, PreparedDocument, Scores
 from cpsr.documents import Alternative, Annotation, Entity, Metrics, NilCause
 from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
@@ -17,6 +17,7 @@ from cpsr.kernels.ragged import Ragged
 from cpsr.methods.method import Method
 from cpsr.nil_clusters import cluster_keys
 from cpsr.text.labels import NOT_A_NAME
+from cpsr.text_fields import mention_fields
 
 Item = TypeVar("Item")
 
@@ -28,7 +29,7 @@ CONFIDENCE_SCALE = 10_000
 _CONFIDENCES = np.array(
     [scaled / CONFIDENCE_SCALE for scaled in range(CONFIDENCE_SCALE + 1)] + [UNSET, None], object
 )
-_UNSET_CONFIDENCE, _NULL_CONFIDENCE = CONFIDENCE_SCALE + 1, CONFIDENCE_SCALE + 2
+UNSET_CONFIDENCE, NULL_CONFIDENCE = CONFIDENCE_SCALE + 1, CONFIDENCE_SCALE + 2
 
 # An outcome is a number that stands for a NIL cause, `pin`, or one of the method's `via` values.
 _NIL_CAUSES: tuple[NilCause, ...] = get_args(NilCause)
@@ -43,6 +44,27 @@ class Decisions(NamedTuple):
     scaled_confidences: Array  # times CONFIDENCE_SCALE
     alternatives: Ragged  # entities, best first
     alternative_confidences: Array  # scaled in the same way
+
+
+class MentionColumns(NamedTuple):
+    """The fields of `Annotation` that a mention does not share with its group, for each mention."""
+
+    text: list[str]
+    start: list[int | None]
+    end: list[int | None]
+    label: list[str | None]
+    via: list[str | None]
+    nil: list[Any]
+    field: list[str | None]
+    cluster: list[str | None]
+
+
+class Answers(NamedTuple):
+    """A batch's annotations, before they become objects or bytes."""
+
+    groups: Groups
+    decisions: Decisions
+    columns: MentionColumns
 
 
 @inline_kernel
@@ -75,7 +97,7 @@ def decide(
     groups, (candidates, bounds) = scores.groups.rows, scores.candidates
     outcomes = np.empty(len(groups), np.uint8)
     entities = np.full(len(groups), NO_ENTITY, np.int64)
-    scaled_confidences = np.full(len(groups), _UNSET_CONFIDENCE, np.int64)
+    scaled_confidences = np.full(len(groups), UNSET_CONFIDENCE, np.int64)
     most, least = (len(candidates), 0.0) if lists_all else (_MOST_ALTERNATIVES, _MIN_ALTERNATIVE)
     others = np.empty(len(candidates), np.int64)
     other_confidences, other_bounds = np.empty_like(others), np.zeros(len(groups) + 1, np.int64)
@@ -94,7 +116,7 @@ def decide(
                 outcomes[g] = _LOW_CONFIDENCE
             else:
                 entities[g] = candidates[bounds[g] + place].entity
-                scaled_confidences[g] = scaled if has_confidence else _NULL_CONFIDENCE
+                scaled_confidences[g] = scaled if has_confidence else NULL_CONFIDENCE
                 place = _next_best(confidences, place) if has_confidence else -1
         while place >= 0 and end - other_bounds[g] < most:
             is_refused_best = outcomes[g] == _LOW_CONFIDENCE and end == other_bounds[g]
@@ -119,8 +141,8 @@ def _take(items: Sequence[Item], places: Array) -> list[Item]:
     return taken
 
 
-def _cut(items: list[Item], starts: Array, ends: Array) -> list[list[Item]]:
-    return [items[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+def _cut(items: list[Item], bounds: Array) -> list[list[Item]]:
+    return [items[start:end] for start, end in pairwise(bounds.tolist())]
 
 
 def mention_outcomes(batch: Batch, scores: Scores, decisions: Decisions) -> Array:
@@ -132,44 +154,56 @@ def mention_outcomes(batch: Batch, scores: Scores, decisions: Decisions) -> Arra
 
 def outcome_vias(method: Method) -> list[str | None]:
     """What `via` says for each outcome number, which is None for a NIL."""
-    return [*[None] * len(_NIL_CAUSES), "pin", *method.steps]
+    return [*[None] * len(_NIL_CAUSES), "pin", *method.vias]
 
 
-def annotate(
+def find_answers(
     batch: Batch, scores: Scores, method: Method, min_confidence: float, kb: KnowledgeBase
-) -> list[list[Annotation]]:
-    """Each document's annotations, one for each mention. They are also counted in `batch.stats`."""
+) -> Answers:
+    """All that a batch's annotations say. They are also counted in `batch.stats`."""
     decisions = decide(scores, min_confidence, method.has_confidence, method.has_ambiguity_list)
-    group_of = scores.groups.of_mention
-    is_linked = decisions.entities != NO_ENTITY
-    answers: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
-    titles, keys, types = kb.labels(decisions.alternatives.values)
-    confidences = _CONFIDENCES[decisions.alternative_confidences].tolist()
-    alternatives = list(map(Alternative, titles, confidences, keys, types))
-    bounds = decisions.alternatives.bounds
-    outcomes = mention_outcomes(batch, scores, decisions)
-    own_vias, words = ["pin", *method.steps], lexicon_of(kb).words
+    outcomes, own_vias = mention_outcomes(batch, scores, decisions), ["pin", *method.vias]
     vias, nils = outcome_vias(method), [*_NIL_CAUSES, *[None] * len(own_vias)]
-    annotations = list(
-        map(
-            Annotation,
-            batch.surface_forms,
-            _take(answers, (is_linked.cumsum() * is_linked)[group_of]),
-            [mention.start for mention in batch.mentions],
-            [mention.end for mention in batch.mentions],
-            batch.labels,
-            _CONFIDENCES[decisions.scaled_confidences[group_of]].tolist(),
-            _take(vias, outcomes),
-            _take(nils, outcomes),
-            _cut(alternatives, bounds[:-1][group_of], bounds[1:][group_of]),
-            repeat(None),  # `field`
-            cluster_keys(scores.groups, is_linked, batch.names, batch.label_kinds, words),
-        )
-    )
     counts = np.bincount(outcomes, minlength=len(vias)).tolist()
     batch.stats.nil.update(dict(zip(_NIL_CAUSES, counts[:_PIN], strict=True)))
     batch.stats.via.update(dict(zip(own_vias, counts[_PIN:], strict=True)))
-    return _cut(annotations, batch.mention_bounds[:-1], batch.mention_bounds[1:])
+    is_linked, words = decisions.entities != NO_ENTITY, lexicon_of(kb).words
+    columns = MentionColumns(
+        batch.surface_forms,
+        [mention.start for mention in batch.mentions],
+        [mention.end for mention in batch.mentions],
+        batch.labels,
+        _take(vias, outcomes),
+        _take(nils, outcomes),
+        mention_fields(batch),
+        cluster_keys(scores.groups, is_linked, batch.names, batch.label_kinds, words),
+    )
+    return Answers(scores.groups, decisions, columns)
+
+
+def annotate(batch: Batch, answers: Answers, kb: KnowledgeBase) -> list[list[Annotation]]:
+    """Each document's annotations, one for each mention."""
+    decisions, own, group_of = answers.decisions, answers.columns, answers.groups.of_mention
+    is_linked = decisions.entities != NO_ENTITY
+    entities: list[Entity | None] = [None, *kb.entities(decisions.entities[is_linked])]
+    titles, keys, types = kb.labels(decisions.alternatives.values)
+    confidences = _CONFIDENCES[decisions.alternative_confidences].tolist()
+    alternatives = list(map(Alternative, titles, confidences, keys, types))
+    annotations = map(
+        Annotation,
+        own.text,
+        _take(entities, (is_linked.cumsum() * is_linked)[group_of]),
+        own.start,
+        own.end,
+        own.label,
+        _CONFIDENCES[decisions.scaled_confidences[group_of]].tolist(),
+        own.via,
+        own.nil,
+        _take(_cut(alternatives, decisions.alternatives.bounds), group_of),
+        own.field,
+        own.cluster,
+    )
+    return _cut(list(annotations), batch.mention_bounds)
 
 
 def without_unlinked_spots(

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from cpsr.batch import PreparedDocument
-from cpsr.documents import MAX_MENTIONS, UNLISTED, Annotation, Document
+from cpsr.batch import Batch, PreparedDocument
+from cpsr.documents import MAX_MENTIONS, UNLISTED, Document
 from cpsr.errors import DocumentError
 from cpsr.formats.offsets import NOWHERE, Spans, unit_offsets
 from cpsr.formats.record_fields import SplitDocument
@@ -53,11 +53,16 @@ def prepare_joined(
     return _with_mentions(joined, prepared, names, starts)
 
 
-def name_fields(annotations: list[Annotation], document: Document) -> None:
-    """If the document was joined from text fields, set the `field` of each of its annotations."""
-    if type(document) is _JoinedDocument:
-        for annotation, name in zip(annotations, document.mention_fields, strict=True):
-            annotation.field = name
+def mention_fields(batch: Batch) -> list[str | None]:
+    """Each mention's `field`, which it has only if its document was joined from text fields."""
+    fields: list[str | None] = []
+    for document in batch.documents:
+        fields += (
+            document.mention_fields
+            if type(document) is _JoinedDocument
+            else [None] * len(document.mentions)
+        )
+    return fields
 
 
 def _with_spots(

@@ -9,13 +9,16 @@ from cpsr.kb.records import TITLE
 from cpsr.kernels.ragged import code_points
 from cpsr.scoring.model import SHIPPED_MODEL
 from cpsr.text.names import normalise
+from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet, train
-from recipes.materials import SETS, gold_kb, labelled_gold, sample_kb, wide_kb
+from recipes.materials import SETS, gold_kb, labelled_gold, ner_documents, sample_kb, wide_kb
+from recipes.plain_sentences import in_plain_sentences, plain_phrases
+from recipes.unlinked_names import with_unlinked_names
 
 KB_SIZES = (1, 4, 16)
 # Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
-SET_WEIGHTS = {"aida": 1.7, "wiki": 0.8, "news": 1}
-SMALL_KB_WEIGHT = 0.7
+SET_WEIGHTS = {"aida": 2, "wiki": 0.8, "news": 1.3}
+SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.6, 1, 0.5
 RIVAL_PRIOR = 0.15
 
 
@@ -38,22 +41,39 @@ def without_missing_redirects(document, kb):
     return replace(document, mentions=kept)
 
 
+def wide_sets(wide, sets):
+    """For the wide KB: `sets` with more names, those names in plain sentences, and its own pages."""
+    sets = dict(sets)
+    for name in ("wiki", "news"):
+        pairs = zip(sets[name], ner_documents("train", name), strict=True)
+        sets[name] = [with_unlinked_names(document, found, wide) for document, found in pairs]
+    own = own_links_training_set(wide)
+    pages = [without_missing_redirects(page, wide) for page in own.documents]
+    documents = [document for name in SETS for document in sets[name]]
+    plain = in_plain_sentences(documents, plain_phrases(documents), wide, np.random.default_rng(0))
+    return [
+        *(TrainingSet(wide, sets[name], SET_WEIGHTS[name]) for name in SETS),
+        TrainingSet(wide, plain, PLAIN_WEIGHT, variations=2),
+        TrainingSet(own.kb, pages, OWN_PAGES_WEIGHT, variations=1),
+    ]
+
+
 def training_sets(kb_sizes=KB_SIZES, *, with_wide_kb=True):
     """The training documents, paired with each of the KBs that the shipped model is fitted on."""
     wide, sets = wide_kb(), {name: labelled_gold("train", name) for name in SETS}
     sets["wiki"] = [without_missing_redirects(document, wide) for document in sets["wiki"]]
-    kbs = [(wide, 1)] * with_wide_kb + [(sample_kb(size), SMALL_KB_WEIGHT) for size in kb_sizes]
-    whole = [
-        TrainingSet(kb, sets[name], weight * SET_WEIGHTS[name])
-        for kb, weight in kbs
-        for name in SETS
-    ]
+    whole = wide_sets(wide, sets) if with_wide_kb else []
+    for kb in map(sample_kb, kb_sizes):
+        whole += [
+            TrainingSet(kb, sets[name], SMALL_KB_WEIGHT * SET_WEIGHTS[name], 1) for name in SETS
+        ]
     # The sample knows little of most documents' topics, so its graph is seldom decisive. A KB made
     # of half the documents knows those of the other half, as a complete KB would.
     documents = [document for name in SETS for document in labelled_gold("train", name)]
     halves = documents[0::2], documents[1::2]
     return whole + [
-        TrainingSet(gold_kb(f"half-{i}", halves[1 - i]), halves[i], SMALL_KB_WEIGHT) for i in (0, 1)
+        TrainingSet(gold_kb(f"half-{i}", halves[1 - i]), halves[i], SMALL_KB_WEIGHT, 1)
+        for i in (0, 1)
     ]
 
 

@@ -18,10 +18,13 @@ _MOST_NAMES = 2_000_000
 def copy_common_names(
     corpus: Corpus, runs: Iterable[tuple[Array, Ragged]], writer: Writer
 ) -> Iterator[tuple[Array, Ragged]]:
-    """Pass on each batch of keys and senses, and write the common names' arrays along the way."""
+    """Pass on each batch of keys and senses, and write the common names' arrays along the way.
+
+    Those are the names that the index of rare names cannot hold, from the most linked down.
+    """
     (common,) = corpus.columns(f"""
-        SELECT key FROM links WHERE key <> 0 GROUP BY key HAVING count(*) > 1
-        ORDER BY count(*) DESC, key LIMIT {_MOST_NAMES}
+        SELECT key FROM name_counts WHERE links > 1 OR is_ambiguous
+        ORDER BY links DESC, uses DESC, key LIMIT {_MOST_NAMES}
     """)
     common = np.sort(common)
     table = np.zeros(table_size(len(common) + 1), COMMON_NAME)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from cpsr.builder.common_names import copy_common_names
 from cpsr.builder.corpus import Corpus
 from cpsr.builder.grouping import group_by_key, list_records
+from cpsr.builder.rare_names import index_names
 from cpsr.builder.writer import Writer
 from cpsr.kb import records
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
@@ -36,6 +37,15 @@ SPELLINGS = {
         FROM senses JOIN redirects ON redirects.wiki = senses.wiki AND target = title
     """,
 }
+
+_NAMES = """
+    CREATE OR REPLACE TABLE name_counts AS
+    SELECT key, sum(is_link) AS links, count(*) AS uses, min(entity) <> max(entity) AS is_ambiguous
+    FROM (
+        SELECT key, entity, 1 AS is_link FROM links UNION ALL SELECT key, entity, 0 FROM spellings
+    )
+    WHERE key <> 0 GROUP BY key
+"""
 
 _SENSES = f"""
     WITH
@@ -70,7 +80,7 @@ _SENSES = f"""
 
 
 def write_names(corpus: Corpus, writer: Writer) -> None:
-    """Write `names`, the arrays of the common names, and the folding table that keys them."""
+    """Write `names`, the arrays in front of it, and the folding table that keys them."""
     folding = folding_table()
     writer.array("folding", folding)
     corpus.sql.execute("""
@@ -87,8 +97,10 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
             _add(corpus, names.keys, entities, names.cases, source)
             if source == records.TITLE:
                 _add_title_forms(corpus, entities, spellings, folding, linked_entities)
+    corpus.sql.execute(_NAMES)
+    count = corpus.count("name_counts")
     runs = group_by_key(map(_senses, corpus.batches(_SENSES)))
-    runs = copy_common_names(corpus, runs, writer)
+    runs = index_names(copy_common_names(corpus, runs, writer), count, writer)
     writer.table("names", (record for run in runs for record in list_records(*run)))
 
 

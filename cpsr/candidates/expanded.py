@@ -23,6 +23,7 @@ from cpsr.candidates.longer_names import (
     find_longer_names,
     merge_into_antecedents,
 )
+from cpsr.candidates.pruning import fewest_links, is_hopeless
 from cpsr.candidates.senses import DictionaryLookup, named_senses, senses_in, senses_of
 from cpsr.candidates.similar_titles import (
     MOST_SIMILAR,
@@ -124,22 +125,24 @@ def _is_word(senses: Array) -> bool:
 
 
 @inline_kernel
-def _add_own(candidates: Array, end: int, senses: Array, case: int, profiles: Array) -> int:
+def _add_own(
+    candidates: Array, end: int, senses: Array, case: int, fewest: float, profiles: Array
+) -> int:
     """Write a candidate for each of the own name's `senses` [sense] from `candidates[end]` on.
 
-    Returns the new end. A name's senses are distinct entities, so none is searched for first.
+    Those that are hopeless, by the `fewest` links, are left out. Returns the new end. A name's
+    senses are distinct entities, so none is searched for first.
     """
     for sense in senses:
         # `us` is not `US`. The other way round it may be: headlines write `NICE`.
         is_acronym = sense.sources & (AS_ACRONYM | AS_WORD) == AS_ACRONYM and case != ACRONYM
         if is_acronym and links_of(sense) >= _LINKS_OF_AN_ACRONYM and _is_word(senses):
             continue
-        if not profiles[sense.entity].is_hidden:
-            candidate = candidates[end]
-            _reset(candidate, sense.entity)
-            candidate.routes, candidate.sources = 1 << OWN_NAME, sense.sources
-            candidate.links, candidate.case_links = links_of(sense), sense.links[case]
-            end += 1
+        candidate, profile = candidates[end], profiles[sense.entity]
+        _reset(candidate, sense.entity)
+        candidate.routes, candidate.sources = 1 << OWN_NAME, sense.sources
+        candidate.links, candidate.case_links = links_of(sense), sense.links[case]
+        end += not (is_hopeless(sense, profile, fewest) | (profile.is_hidden != 0))
     return end
 
 
@@ -278,8 +281,9 @@ def _collect_candidates(
         elif needs_candidates(group):
             own = senses_of(lookup, g, OWN_NAME)
             whole, parts = _senses_to_take(own, limit)
-            end = _add_own(candidates, end, own[whole], group.case, profiles)
-            end = _add_own(candidates, end, own[parts], group.case, profiles)
+            fewest = fewest_links(own[whole], group, profiles)
+            for taken in (whole, parts):
+                end = _add_own(candidates, end, own[taken], group.case, fewest, profiles)
             for route in (CORE_NAME, BASE_FORM):
                 senses = senses_of(lookup, g, route)[: min(limit, _FROM_A_VARIANT)]
                 end = _add_variant(candidates, first, end, senses, route, profiles)

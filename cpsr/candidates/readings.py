@@ -64,7 +64,7 @@ class _ReadingList(NamedTuple):
     """READING rows as they are being written, with what the analysis of a name needs."""
 
     rows: Array
-    count: Array  # [1]
+    size: Array  # [1]
     spaces: Array  # of the name at hand
     lexicon: Lexicon
 
@@ -118,10 +118,10 @@ def _new_list(names: int, lexicon: Lexicon) -> _ReadingList:
 @inline_kernel
 def _add(found: _ReadingList, group: int, key: np.uint64, route: int) -> np.record:
     """Append a READING row to the list, and return it."""
-    row: np.record = found.rows[found.count[0]]
+    row: np.record = found.rows[found.size[0]]
     row.key, row.group, row.route = key, group, route
     row.senses, row.spelling, row.drop_chance = 0, 0, 0
-    found.count[0] += 1
+    found.size[0] += 1
     return row
 
 
@@ -193,7 +193,7 @@ def _cut_names(
     unsettled = np.empty((len(groups.rows), 2), np.int64)
     keys = np.empty(MOST_PLACE_KEYS, np.uint64)
     count = _cut_each(groups, names, lookup, text, folding, found, keys, unsettled)
-    return found.rows[: found.count[0]], unsettled[:count]
+    return found.rows[: found.size[0]], unsettled[:count]
 
 
 @inline_kernel
@@ -251,7 +251,7 @@ def _cut_spellings(
         words = find_spaces(name, found.spaces)
         if routes[i] <= INFLECTED and words > 1:
             _cut_affixes(found, g, groups[g], name, words)
-    return found.rows[: found.count[0]]
+    return found.rows[: found.size[0]]
 
 
 def _by_group(first: Array, second: Array) -> Array:

@@ -18,7 +18,7 @@ from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import owners
 from cpsr.linker import Linker
 from cpsr.methods.method import SectionGraph
-from cpsr.results import annotate
+from cpsr.results import annotate, find_answers
 from cpsr.scoring.features import FINAL_FEATURES, LOCAL_FEATURES
 from cpsr.scoring.model import Model
 from cpsr.scoring.network import Network, forward
@@ -120,7 +120,8 @@ def explain(linker: Linker, document: Document) -> Explanation:
     scores = linker.method.score(batch, linker.resources)
     trace = linker.method.trace(batch, linker.resources)
     # Unlike a result, the page also shows the spots that were left out.
-    (annotations,) = annotate(batch, scores, linker.method, linker.min_confidence, linker.kb)
+    answers = find_answers(batch, scores, linker.method, linker.min_confidence, linker.kb)
+    (annotations,) = annotate(batch, answers, linker.kb)
     result = replace(linker.link(document), annotations=annotations)
 
     groups: dict[int, MentionGroup] = {}

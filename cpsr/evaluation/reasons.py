@@ -95,7 +95,7 @@ def find_reasons(explanation: Explanation, group: MentionGroup) -> list[Reason]:
         return []
     one, other = group.candidates[0], next(iter(group.candidates[1:]), None)
     speaker, method = _Speaker(explanation, group.name), explanation.linker.method
-    via = group.annotation.via or method.steps[0]
+    via = group.annotation.via or method.vias[0]
     step = _WORDING.vias.get(via, _ViaWording())
     if via in ("pin", "code", "coreference"):
         return [Reason("neutral", speaker.say(step.says, one))]

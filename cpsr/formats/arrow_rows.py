@@ -36,6 +36,8 @@ class TableFormat:
     `unread` names the columns that were left out of the table, for the errors to list.
     """
 
+    is_json = False
+
     def __init__(self, schema: Any, fields: RecordFields, unread: Sequence[str] = ()) -> None:
         self._fields, self._schema = fields, schema
         self._reader = record_format(replace(fields, id_field=None, keep=()), MSGPACK)

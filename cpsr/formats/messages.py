@@ -41,6 +41,10 @@ class _Identified(Struct):
 class MessageFormat(Protocol):
     """What `Linker.link_messages` needs in order to answer a message."""
 
+    @property
+    def is_json(self) -> bool:
+        """Whether `encode` wants a result's annotations in JSON, and not in MessagePack."""
+
     def decode(self, message: bytes) -> Document:
         """The document in a message. Raises DocumentError."""
 
@@ -65,6 +69,11 @@ class Encoding:
     parse_meta: Callable[[Raw], Any]
     dump: Callable[[Any], bytes]
     parser: Callable[[Any], Callable[[Any], Any]]  # makes a quicker `parse` for one type
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it is JSON, and not MessagePack."""
+        return self.name == "JSON"
 
     def decode(self, message: bytes) -> Document:
         """The document in a message, with its mentions in any NER's shape. Raises DocumentError."""

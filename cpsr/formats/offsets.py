@@ -21,6 +21,7 @@ from cpsr.kernels.ragged import bounds_from_sizes, code_points
 
 NOWHERE = -1
 
+_LAST_MENTIONS = 7
 _WIDER_AFTER = {"codepoints": (), "utf16": (0xFFFF,), "utf8": (0x7F, 0x7FF, 0xFFFF)}
 # Thai, Lao, Tibetan, Myanmar, Khmer, CJK and Hangul write no space between a name and what follows.
 UNSPACED = "\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff00-\uffef"
@@ -75,7 +76,7 @@ def read_spans(document: Document) -> Spans:
         problem = f"the mentions together are over {MAX_NAMES_LENGTH:,} characters long"
         raise DocumentError("too_large", problem, document.id)
     # In ASCII all units agree, so a cut word there is the sender's own choice.
-    is_plain = not document.text or document.text.isascii()
+    is_plain = not document.text or document.text.isascii() or _ends_in_step(document.text, spans)
     cuts = [] if is_plain else _cut_words(document, spans)
     if cuts and (unit := _better_unit(document, len(cuts))):
         _refuse(document, _MentionError("offsets", cuts[0], "cuts a word"), unit)
@@ -164,6 +165,24 @@ def _converter(text: str, unit: OffsetUnit) -> Callable[[int], int]:
     positions = np.full(boundaries[-1] + 1, NOWHERE, np.int32)
     positions[boundaries] = np.arange(len(boundaries))
     return lambda offset: positions.item(offset) if 0 <= offset < len(positions) else NOWHERE
+
+
+def _ends_in_step(text: str, spans: Spans) -> bool:
+    """Whether most of the text's last mentions stand between spaces or punctuation.
+
+    A wrong unit moves those the most, so it then cannot be wrong. This spares a look at them all.
+    """
+    names, starts = spans
+    last = sorted(range(len(starts)), key=starts.__getitem__)[-_LAST_MENTIONS:]
+    in_step = 0
+    for number in last if len(starts) > 2 * _LAST_MENTIONS else ():
+        start = starts[number]
+        end = start + len(names[number])
+        if text[start - 1] == " " and text[end : end + 1] in " ,.":
+            in_step += 1
+        elif _is_inside_word(text, start) or _is_inside_word(text, end):
+            return False
+    return 2 * in_step > _LAST_MENTIONS
 
 
 def _cut_words(document: Document, spans: Spans) -> list[int]:

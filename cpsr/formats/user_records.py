@@ -59,7 +59,7 @@ class _RecordFormat:
     """Rewrites each record as a document in the same encoding, which then reads it as usual."""
 
     def __init__(self, fields: RecordFields, encoding: Encoding) -> None:
-        self._fields, self._encoding = fields, encoding
+        self._fields, self._encoding, self.is_json = fields, encoding, encoding.is_json
         self._parse_items = encoding.parser(list[Raw])
         self._parse_places = encoding.parser(list[_PlacedMention])
         self._lists = {path: fields.list_key(path) for path in fields.mention_paths}

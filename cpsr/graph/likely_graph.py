@@ -1,14 +1,18 @@
-"""The default method's graph: CPSR on the likely candidates of one section."""
+"""The default method's graph: CPSR on the doubtful names of one section.
+
+The sure names count as a clique that is already chosen. They are merged into one node, as CPSR
+merges every clique, so the edges among them are never computed.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cpsr.graph.cliques import Graph
-from cpsr.graph.partition import Partition, partition
-from cpsr.graph.relatedness import find_edges, weight_matrix
+from cpsr.graph.partition import NOT_CHOSEN, Partition, partition
+from cpsr.graph.relatedness import find_edges
 from cpsr.kb.records import Arrays
-from cpsr.kernels.compiler import Array, kernel, prefetch
+from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 
 BUDGET = 2_000_000
 # Lighter edges hardly change a clique, and they make the graph dense and the search slow.
@@ -21,16 +25,17 @@ class Nodes(NamedTuple):
     entities: Array
     groups: Array
     probabilities: Array
+    is_sure: Array  # whether it has no rival, and is so likely that it needs no support
 
 
 class PartitionedSection(NamedTuple):
-    """One section's graph, and the cliques that were chosen in it."""
+    """One section's edges, and the cliques that were chosen. No edge joins two sure nodes."""
 
     in_links: Array  # for each node, how many
     edges: Array
     relatedness: Array  # for each edge
-    weights: Array  # [node, node]
-    cliques: Partition
+    weights: Array  # for each edge
+    cliques: Partition  # a sure node is in the clique that took the merged one, if any did
 
 
 @kernel
@@ -38,17 +43,66 @@ def partition_section(nodes: Nodes, kb: Arrays) -> PartitionedSection:
     """Build the graph of one section's `nodes`, and partition it into cliques.
 
     An edge weighs relatedness × √(p·p′), where relatedness is the square root of Jaccard and p is a
-    node's local probability. `edges` has every related pair, but `weights` [node, node] is 0 for
-    those under _LIGHTEST_EDGE.
+    node's local probability. `edges` has every related pair with a doubtful node in it, but
+    `weights` is 0 for those under _LIGHTEST_EDGE.
     """
-    for entity in nodes.entities:
-        prefetch(kb.entity_topics, entity)
-    edges, in_links = find_edges(nodes.entities, nodes.groups, kb)
-    roots = np.sqrt(nodes.probabilities)
+    count = len(nodes.entities)
+    order, entities, groups = (
+        np.empty(count, np.int64),
+        np.empty(count, np.int32),
+        np.empty(count, np.int64),
+    )
+    doubtful = _put_sure_last(nodes, order, entities, groups)
+    for node in range(count):
+        prefetch(kb.entity_topics, entities[node])
+    edges, sizes = find_edges(entities, groups, kb)
+
+    size = min(doubtful + 1, count)
+    graph = Graph(np.zeros((size, size)), groups[:size], sizes[:size])
     relatedness, weights = np.empty(len(edges)), np.empty(len(edges))
-    for i, edge in enumerate(edges):
+    for i in range(len(edges)):
+        edge = edges[i]
+        one, other = min(edge.one, doubtful), edge.other
+        edge.one, edge.other = order[edge.one], order[edge.other]
         relatedness[i] = np.sqrt(edge.jaccard)
-        weight = relatedness[i] * roots[edge.one] * roots[edge.other]
+        weight = np.sqrt(
+            edge.jaccard * nodes.probabilities[edge.one] * nodes.probabilities[edge.other]
+        )
         weights[i] = weight if weight >= _LIGHTEST_EDGE else 0.0
-    graph = Graph(weight_matrix(edges, weights, len(in_links)), nodes.groups, in_links)
-    return PartitionedSection(in_links, edges, relatedness, graph.weights, partition(graph, BUDGET))
+        graph.weights[one, other] += weights[i]
+        graph.weights[other, one] += weights[i]
+    merged = partition(graph, BUDGET)
+
+    chosen_in, in_links = np.empty(count, np.int32), np.empty(count, np.int64)
+    for place in range(count):
+        chosen_in[order[place]], in_links[order[place]] = (
+            merged.chosen_in[min(place, doubtful)],
+            sizes[place],
+        )
+    cliques = Partition(chosen_in, merged.clique_weights, merged.exact)
+    return PartitionedSection(in_links, edges, relatedness, weights, cliques)
+
+
+@inline_kernel
+def _put_sure_last(nodes: Nodes, order: Array, entities: Array, groups: Array) -> int:
+    """Write the doubtful nodes, and then the sure ones as one last group; count the doubtful.
+
+    The arrays are [node]: `order` gets the nodes' numbers, and the others their columns.
+    """
+    doubtful = 0
+    for node in range(len(order)):
+        doubtful += not nodes.is_sure[node]
+    next_doubtful, next_sure = 0, doubtful
+    for node in range(len(order)):
+        is_sure = nodes.is_sure[node]
+        place = next_sure if is_sure else next_doubtful
+        order[place], entities[place] = node, nodes.entities[node]
+        groups[place] = nodes.groups[-1] + 1 if is_sure else nodes.groups[node]
+        next_sure, next_doubtful = next_sure + is_sure, next_doubtful + (not is_sure)
+    return doubtful
+
+
+@inline_kernel
+def is_taken(nodes: Nodes, graph: PartitionedSection, node: int) -> bool:
+    """Whether a node stands for its name after the partition: it is sure, or a clique chose it."""
+    return bool(nodes.is_sure[node] | (graph.cliques.chosen_in[node] != NOT_CHOSEN))

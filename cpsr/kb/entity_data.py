@@ -1,12 +1,13 @@
 """The entities as results show them: one MessagePack map each, laid end to end."""
 
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import msgspec
 import numpy as np
 
 from cpsr.documents import EntityType
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
+from cpsr.kernels.copying import copy_bytes
 from cpsr.kernels.ragged import Ragged
 from cpsr.text.labels import OTHER
 
@@ -18,11 +19,20 @@ _ARRAY_HEADER = 5
 _MAP_OF_THREE = 0x83
 _BEFORE_TITLE = len(b"\x83\xa5title")
 _BEFORE_QID = len(b"\xa3qid")  # and before the URL
+_BEFORE_TYPE = len(b"\xa4type")
 _ID, _KEY = (np.array([*msgspec.msgpack.encode(name)], np.uint8) for name in ("id", "key"))
 _ENCODED_TYPES = [msgspec.msgpack.encode({"type": name})[1:] for name in TYPES]
 _TYPE_SIZES = np.array([len(field) for field in _ENCODED_TYPES])
 _TYPE_FIELDS = np.array([[*field.ljust(_TYPE_SIZES.max())] for field in _ENCODED_TYPES], np.uint8)
 _AHEAD = 8
+
+
+class PackedEntities(NamedTuple):
+    """Some entities in MessagePack: each as a map, or else as its title, key and type in a row."""
+
+    data: Array
+    starts: Array  # for each entity
+    ends: Array
 
 
 def has_own_entities(stored: Ragged) -> bool:
@@ -67,52 +77,52 @@ def entity_types(profiles: Array, numbers: Array) -> Array:
     return np.array([_type_of(profiles[number]) for number in numbers], np.int64)
 
 
-@inline_kernel
-def _append(out: Array, at: int, source: Array) -> int:
-    """Copy `source` [byte] to `out[at:]`, and return where it ends there."""
-    target = out[at : at + len(source)]
-    for byte in range(len(source)):
-        target[byte] = source[byte]
-    return at + len(source)
-
-
 @kernel
-def join_entities(stored: Ragged, profiles: Array, numbers: Array, names_only: bool) -> Array:
-    """The bytes of one MessagePack array of the entities in `numbers` [n], with keys and types.
+def join_entities(
+    stored: Ragged, profiles: Array, numbers: Array, labels_only: bool
+) -> PackedEntities:
+    """One MessagePack array of the entities in `numbers` [n], with keys and types.
 
-    With `names_only` it has 2n strings: each one's title, then its key. Joining them lets one call
+    With `labels_only` it has 3n strings: each one's title, key and type. Joining them lets one call
     decode them all. Every number must be that of a stored entity.
     """
-    starts, ends = stored.bounds[numbers], stored.bounds[numbers + 1]
-    room = 2 * (ends - starts).sum() + len(numbers) * (len(_KEY) + _TYPE_FIELDS.shape[1])
-    joined = np.empty(_ARRAY_HEADER + room, np.uint8)
+    room = _ARRAY_HEADER + len(numbers) * (len(_KEY) + _TYPE_FIELDS.shape[1])
+    for number in numbers:
+        prefetch(profiles, number)
+        room += 2 * (stored.bounds[number + 1] - stored.bounds[number])
+    joined = np.empty(room, np.uint8)
     joined[0] = _ARRAY_32
     for byte in range(4):
-        joined[4 - byte] = (len(numbers) * (1 + names_only) >> 8 * byte) & 0xFF
-    types = numbers[:0] if names_only else entity_types(profiles, numbers)
-    return joined[: _copy_entities(stored.values, starts, ends, types, joined)]
+        joined[4 - byte] = (len(numbers) * (3 if labels_only else 1) >> 8 * byte) & 0xFF
+    bounds = np.empty(len(numbers) + 1, np.int64)
+    _copy_entities(stored, profiles, numbers, labels_only, Ragged(joined, bounds))
+    return PackedEntities(joined[: bounds[-1]], bounds[:-1], bounds[1:])
 
 
 @inline_kernel
-def _copy_entities(data: Array, starts: Array, ends: Array, types: Array, out: Array) -> int:
-    """Copy the entities at `starts:ends` [n] of `data` past the header in `out`; return their end.
-
-    Each gains its key and its place in `types` [n]. With no types, only title and key are copied.
-    """
-    at = _ARRAY_HEADER
-    for i in range(len(starts)):
-        ahead = min(i + _AHEAD, len(starts) - 1)
-        prefetch(data, starts[ahead])
-        prefetch(data, ends[ahead] - 1)
-        start, end = starts[i], ends[i]
-        if len(types):
-            first, at = at, _append(out, at, data[start:end])
-            out[first] += 2  # the size of the map
-            at = _append(out, at, _TYPE_FIELDS[types[i], : _TYPE_SIZES[types[i]]])
-            at = _append(out, at, _KEY)
-        else:
+def _copy_entities(
+    stored: Ragged, profiles: Array, numbers: Array, labels_only: bool, joined: Ragged
+) -> None:
+    """Write each entity of `join_entities` as a list of `joined` [n][byte], past the header."""
+    (data, bounds), out = stored, joined.values
+    joined.bounds[0] = at = _ARRAY_HEADER
+    for i in range(len(numbers)):
+        ahead = numbers[min(i + _AHEAD, len(numbers) - 1)]
+        prefetch(data, bounds[ahead])
+        prefetch(data, bounds[ahead + 1] - 1)
+        start, end, kind = (
+            bounds[numbers[i]],
+            bounds[numbers[i] + 1],
+            _type_of(profiles[numbers[i]]),
+        )
+        if labels_only:
             title = start + _BEFORE_TITLE
-            at = _append(out, at, data[title : _value_end(data, title)])
+            at = copy_bytes(data, title, _value_end(data, title), out, at)
+        else:
+            first, at = at, copy_bytes(data, start, end, out, at)
+            out[first] += 2  # the size of the map
+            at = copy_bytes(_KEY, 0, len(_KEY), out, at)
         key = _key_start(data, start, end)
-        at = _append(out, at, data[key : _value_end(data, key)])
-    return at
+        at = copy_bytes(data, key, _value_end(data, key), out, at)
+        at = copy_bytes(_TYPE_FIELDS[kind], _BEFORE_TYPE * labels_only, _TYPE_SIZES[kind], out, at)
+        joined.bounds[i + 1] = at

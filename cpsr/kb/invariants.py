@@ -11,8 +11,9 @@ import numpy as np
 from cpsr.kb.common_names import find_common
 from cpsr.kb.folder import KBFolder
 from cpsr.kb.optional_arrays import TARGET_BITS
-from cpsr.kb.records import EntityRecord
-from cpsr.kb.senses import in_order, name_batches
+from cpsr.kb.rare_names import find_rare, home_slots, rare_senses
+from cpsr.kb.records import NO_ENTITY, EntityRecord
+from cpsr.kb.senses import decode_senses, in_order, name_batches
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
 
@@ -44,6 +45,25 @@ def check_common_senses(kb: KBFolder) -> Iterator[str]:
         yield "the lists do not fill the array"
     else:
         yield from _check_senses(kb, Ragged(senses, bounds))
+
+
+def check_rare_names(kb: KBFolder) -> Iterator[str]:
+    """The index knows every name and no other, and the senses that it holds are the stored ones."""
+    index, names = kb.array("rare_names"), kb.manifest.counts.names
+    slots = home_slots(names)
+    if (
+        len(index) <= slots
+        or index[-1].tobytes().strip(b"\0")
+        or np.count_nonzero(index["key"]) != names
+    ):
+        yield "it does not have one row for each name, and an empty one last"
+        return
+    for keys, senses in name_batches(kb.records("names")):
+        rows, sizes = find_rare(index, slots, keys)[0], np.diff(senses.bounds)
+        is_held = rows["entity"] != NO_ENTITY
+        held = rare_senses(rows[is_held], decode_senses([])).values
+        if not np.array_equal(held, senses.values[is_held.repeat(sizes)]):
+            yield "a name's senses differ from those in `names`"
 
 
 def check_entities(kb: KBFolder) -> Iterator[str]:

@@ -4,36 +4,26 @@ import os
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from cpsr.documents import Entity, EntityType
+from cpsr.documents import Entity
 from cpsr.formats.gold import GoldDocument
 from cpsr.kb.common_names import find_common, merge_senses
-from cpsr.kb.entity_data import TYPES, entity_types, has_own_entities, join_entities
+from cpsr.kb.entity_data import PackedEntities, has_own_entities
 from cpsr.kb.folder import KBFolder
 from cpsr.kb.manifest import Manifest, with_current_manifest
 from cpsr.kb.overlay import NO_ROWS
+from cpsr.kb.rare_names import find_rare, home_slots, rare_senses
 from cpsr.kb.records import Arrays, EntityRecord
 from cpsr.kb.senses import decode_senses, sort_each
+from cpsr.kb.stored_entities import EntityLabels, StoredEntities
 from cpsr.kb.tables import Loading, Table, tables_loaded
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged
 
 _decode_record = msgspec.msgpack.Decoder(EntityRecord).decode
-_decode_entities = msgspec.msgpack.Decoder(list[Entity]).decode
-_decode_titles = msgspec.msgpack.Decoder(list[str]).decode
-_TYPES = np.array(TYPES, object)
-
-
-class EntityLabels(NamedTuple):
-    """The titles, keys and types of some entities."""
-
-    titles: list[str]
-    keys: list[str]
-    types: list[EntityType]
 
 
 class KnowledgeBase:
@@ -71,8 +61,12 @@ class KnowledgeBase:
         `cpsr.text.names.normalise` makes the keys.
         """
         found, rare = find_common(self.arrays.common_names, keys)
-        stored = decode_senses(self._folder.get("names", rare.astype(">u8").view("V8").tolist()))
-        senses = merge_senses(self.arrays, found, stored)
+        if self._rare_names is None:
+            others = self._stored_senses(rare)
+        else:
+            rows, rare = find_rare(self._rare_names, home_slots(self.manifest.counts.names), rare)
+            others = rare_senses(rows, self._stored_senses(rare))
+        senses = merge_senses(self.arrays, found, others)
         if self._must_sort_senses:
             sort_each(senses)
         return senses
@@ -87,7 +81,7 @@ class KnowledgeBase:
 
     def entities(self, numbers: Array) -> list[Entity]:
         """The entities with these numbers, as results show them."""
-        return _decode_entities(self._encoded(numbers, names_only=False))
+        return self._entities.entities(numbers)
 
     def titles(self, numbers: Array) -> list[str]:
         """The titles of the entities with these numbers. This is quicker than `entities`."""
@@ -95,9 +89,11 @@ class KnowledgeBase:
 
     def labels(self, numbers: Array) -> EntityLabels:
         """What an alternative shows of the entities with these numbers, a column at a time."""
-        names = _decode_titles(self._encoded(numbers, names_only=True))
-        types = entity_types(self.arrays.profiles, numbers.astype(np.int64, copy=False))
-        return EntityLabels(names[::2], names[1::2], _TYPES[types].tolist())
+        return self._entities.labels(numbers)
+
+    def packed(self, numbers: Array, *, labels_only: bool) -> PackedEntities:
+        """What `entities` gives, or with `labels_only` what `labels` does, in MessagePack."""
+        return self._entities.packed(numbers, labels_only=labels_only)
 
     def most_linked(self, count: int) -> list[Entity]:
         """Up to `count` entities, from the one with the most in-links down."""
@@ -118,16 +114,15 @@ class KnowledgeBase:
         folder.require_readable()
         tables = tables_loaded(Loading.ON_OPENING)
         self.arrays = Arrays(**{table.field or table.name: self._load(table) for table in tables})
-        self._entity_data = Ragged(self.arrays.entity_data, self.arrays.entity_data_bounds)
-        self._must_sort_senses = folder.version("names") == 1 and has_own_entities(
-            self._entity_data
-        )
+        entity_data = Ragged(self.arrays.entity_data, self.arrays.entity_data_bounds)
+        self._entities = StoredEntities(entity_data, self.arrays.profiles)
+        self._rare_names = folder.array("rare_names") if folder.version("rare_names") else None
+        self._must_sort_senses = folder.version("names") == 1 and has_own_entities(entity_data)
+
+    def _stored_senses(self, keys: Array) -> Ragged:
+        return decode_senses(self._folder.get("names", keys.astype(">u8").view("V8").tolist()))
 
     def _load(self, table: Table) -> Array:
         if table.default is not None and not self._folder.version(table.name):
             return table.default
         return self._folder.array(table.name)
-
-    def _encoded(self, numbers: Array, *, names_only: bool) -> memoryview:
-        numbers = numbers.astype(np.int64, copy=False)
-        return join_entities(self._entity_data, self.arrays.profiles, numbers, names_only).data

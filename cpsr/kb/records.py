@@ -65,6 +65,10 @@ PROFILE = np.dtype(
 )
 
 COMMON_NAME = np.dtype([("key", "<u8"), ("start", "<u4"), ("senses", "<u4")])
+# A name's only sense, with a bit for each letter case that has a link; or else NO_ENTITY.
+RARE_NAME = np.dtype(
+    [("key", "<u8"), ("entity", "<i4"), ("sources", "<u2"), ("linked_cases", "<u2")]
+)
 BUCKET_SIZE = 8
 WORD = np.dtype([("stem", "<u4"), ("row", "<u4")])
 

@@ -46,10 +46,10 @@ def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
 
 
 @inline_kernel
-def write_direction(total: Array, out: Array) -> None:
+def write_direction(total: Array, out: Array) -> float:
     """Write `total` [TOPIC_SIZE], scaled to the length UNIT, to `out`, which may be the same array.
 
-    Zero stays zero.
+    Zero stays zero. Returns the length that it had, in UNITs.
     """
     squares = np.int64(0)
     for axis in range(TOPIC_SIZE):
@@ -57,6 +57,7 @@ def write_direction(total: Array, out: Array) -> None:
     scale = np.float32(UNIT / np.sqrt(max(squares, np.int64(1))))
     for axis in range(TOPIC_SIZE):
         out[axis] = np.int32(np.rint(np.float32(total[axis]) * scale))
+    return float(1 / scale)
 
 
 @inline_kernel

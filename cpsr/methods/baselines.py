@@ -35,6 +35,6 @@ def _views(candidates: Array, kb: KnowledgeBase) -> Array:
     return of_entities(require_array(kb, "views"), candidates["entity"])
 
 
-PRIOR = Method(partial(_score, _links), steps=("prior",))
-IN_LINKS = Method(partial(_score, _in_links), steps=("in-links",))
-VIEWS = Method(partial(_score, _views), steps=("views",), needs=("views",))
+PRIOR = Method(partial(_score, _links), vias=("prior",))
+IN_LINKS = Method(partial(_score, _in_links), vias=("in-links",))
+VIEWS = Method(partial(_score, _views), vias=("views",), needs=("views",))

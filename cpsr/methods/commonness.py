@@ -35,5 +35,5 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     return scores_without_graph(groups, candidates, confidences)
 
 
-COMMONNESS = Method(_score, steps=("commonness",))
+COMMONNESS = Method(_score, vias=("commonness",))
 FUZZY_COMMONNESS = replace(COMMONNESS, spotting=Spotting.EVERY_MATCH)

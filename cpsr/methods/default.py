@@ -1,5 +1,8 @@
 """`cpsr`, the default: candidates, a local score, cliques, and a final score.
 
+It is a cascade. Hopeless senses get no features, unlikely candidates do not enter the graph, and
+only the names that the local score leaves in doubt are decided there.
+
 Training runs these same stages, so each is a function of its own.
 """
 
@@ -13,6 +16,7 @@ from cpsr.candidates.expanded import expanded_candidates
 from cpsr.candidates.groups import group_by_name_and_label
 from cpsr.candidates.spotting import Spotting
 from cpsr.graph.likely_graph import Nodes, partition_section
+from cpsr.graph.relatedness import weight_matrix
 from cpsr.graph.support import clique_support
 from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
@@ -21,15 +25,15 @@ from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, owners
 from cpsr.methods.method import Method, Resources, SectionGraph, Trace
 from cpsr.scoring.features import FINAL_FEATURES, as_matrix
-from cpsr.scoring.final import final_features, likely_candidates
+from cpsr.scoring.final import final_features, likely_candidates, sure_nodes
 from cpsr.scoring.local import local_features
 from cpsr.scoring.network import Network, forward, probabilities
 
 # A book is linked in sections of about this many names, which keeps its cost linear.
 SECTION_GROUPS = 100
 
-_VIAS = ("clique", "fallback", "coreference")
-_CLIQUE, _FALLBACK, _COREFERENCE = range(len(_VIAS))
+_VIAS = ("clique", "fallback", "coreference", "sure")
+_CLIQUE, _FALLBACK, _COREFERENCE, _SURE = range(len(_VIAS))
 
 
 class FeaturisedCandidates(NamedTuple):
@@ -86,7 +90,9 @@ def choose_nodes(featurised: FeaturisedCandidates, local: Network) -> tuple[Ragg
     local_probabilities[_pinned_candidates(featurised)] = 1
     kept = likely_candidates(local_probabilities, candidates.bounds)
     entities = candidates.values["entity"][kept.values]
-    return kept, Nodes(entities, owners(kept.bounds), local_probabilities[kept.values])
+    likelihoods = local_probabilities[kept.values]
+    is_sure = sure_nodes(likelihoods, kept.bounds)
+    return kept, Nodes(entities, owners(kept.bounds), likelihoods, is_sure)
 
 
 def featurise_nodes(
@@ -94,7 +100,9 @@ def featurise_nodes(
 ) -> FeaturisedNodes:
     """Run the clique partitioning on the nodes, and compute what the final network reads."""
     documents = len(featurised.groups.bounds) - 1
-    support, iterations, exact = clique_support(nodes, featurised.sections, documents, kb.arrays)
+    support, iterations, exact = clique_support(
+        nodes, kept.bounds, featurised.sections, documents, kb.arrays
+    )
     features = final_features(
         featurised.features, kept.values, nodes.probabilities, as_matrix(support)
     )
@@ -112,6 +120,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
     confidences[kept.values] = probabilities(forward(model.final, final.features), kept.bounds)
     vias = np.full(len(confidences), _FALLBACK, np.uint8)
     vias[kept.values[final.is_chosen]] = _CLIQUE
+    vias[kept.values[nodes.is_sure]] = _SURE
     # This reaches only a pinned person's short names, since a pinned mention always says `pin`.
     vias[_pinned_candidates(featurised)] = _COREFERENCE
     groups, candidates = featurised.groups, featurised.candidates
@@ -129,7 +138,8 @@ def _trace(batch: Batch, resources: Resources) -> Trace:
     for first, end in pairwise(kept.bounds[featurised.sections.bounds]):
         own = Nodes(*(column[first:end] for column in nodes))
         graph = partition_section(own, kb.arrays)
-        sections.append(SectionGraph(kept.values[first:end], graph.weights, graph.cliques))
+        weights = weight_matrix(graph.edges, graph.weights, end - first)
+        sections.append(SectionGraph(kept.values[first:end], weights, graph.cliques))
     return Trace(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
 
 

@@ -47,7 +47,7 @@ class Method:
     """A linking method: the function that scores a batch, and what the linker must know of it."""
 
     score: Callable[[Batch, Resources], Scores]
-    steps: tuple[str, ...]  # what `via` can say, besides `pin`
+    vias: tuple[str, ...]  # what `via` can say, besides `pin`
     trace: Callable[[Batch, Resources], Trace] = lambda *_: Trace({}, [])
     has_confidence: bool = True
     uses_model: bool = False

@@ -63,7 +63,7 @@ def _score(batch: Batch, resources: Resources) -> Scores:
 
 ULIED = Method(
     _score,
-    steps=("product",),
+    vias=("product",),
     trace=lambda batch, resources: Trace(_weigh(batch, resources)[2]._asdict(), []),
     min_confidence=0.3,
     has_ambiguity_list=True,

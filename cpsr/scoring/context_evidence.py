@@ -14,6 +14,8 @@ from cpsr.text.lexicon import entry_of
 from cpsr.text.names import word_span
 
 _NEAR_WORDS = 6
+# A sum of word vectors that is this long, in UNITs, has a `topic_length` of a half.
+_TELLING_LENGTH = 3
 # Where a word was seen: bits in a table by the top 16 bits of its stem.
 _IN_DOCUMENT, _IN_NAME = 1, 2
 _BYTE = np.float32(1 / 255)
@@ -135,14 +137,18 @@ def add_context_evidence(
     name = text.mention_stems.values[own]
     has_text = text.mention_starts[mention] >= 0
     cued_type, follows_article, is_acquaintance = UNKNOWN, False, False
+    length = np.float32(0)
     if has_text:
         words = mention_words(text, passage.document, mention)
-        _find_topics(context, passage.document, words, context.name_rows[own], kb.word_topics)
+        length = _find_topics(
+            context, passage.document, words, context.name_rows[own], kb.word_topics
+        )
         cued_type, follows_article, is_acquaintance = _read_cues(context, passage.document, words)
     _mark(context.seen, name, _IN_NAME)
     for i, candidate in enumerate(candidates):
         row, topic = rows[i], kb.entity_topics[candidate.entity]
         row.has_text, row.name_words = has_text, min(len(name), 6)
+        row.topic_length = length
         row.document_topic = topic_cosine(topic, context.document_topic) if has_text else 0
         row.nearby_topic = topic_cosine(topic, context.nearby_topic) if has_text else 0
         _add_title_words(context.seen, len(name), kb.profiles[candidate.entity], row)
@@ -185,11 +191,11 @@ def _read_cues(
 @inline_kernel
 def _find_topics(
     context: ContextState, document: int, words: tuple[int, int], name: Array, topics: Array
-) -> None:
+) -> np.float32:
     """Set the context's `document_topic` and `nearby_topic` [TOPIC_SIZE] for a mention's `words`.
 
     `name` [word] has its words' rows of `topics`. Both vectors leave those words out, since they
-    would only vote for the name's commonest sense.
+    would only vote for the name's commonest sense. Returns the value for `topic_length`.
     """
     total, bounds = context.total, context.text.words.stems.bounds
     start, end = words
@@ -201,7 +207,8 @@ def _find_topics(
     add_topics(topics, name, total)
     for axis in range(TOPIC_SIZE):
         total[axis] = context.section_topic[axis] - 2 * total[axis]
-    write_direction(total, context.document_topic)
+    length = write_direction(total, context.document_topic)
+    return np.float32(length / (length + _TELLING_LENGTH))
 
 
 @inline_kernel

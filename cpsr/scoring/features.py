@@ -44,6 +44,9 @@ NAME_FEATURES = (
     "has_qualifier",
     "is_most_linked",
     "title_words",
+    # The entity beside the name's other senses
+    "is_commonest",
+    "commonest_prior",
 )
 TYPE_FEATURES = (
     "is_person",
@@ -61,8 +64,10 @@ CONTEXT_FEATURES = (
     "title_words_found",
     "title_words_missing",
     "qualifier_found",
+    "topic_length",  # how much the text says of any topic; a plain sentence says little
     "document_topic",
     "nearby_topic",
+    "twin_topic",  # how like the name's exact title and its best-known other sense are
 )
 # The words just before and after the mention
 CUE_FEATURES = ("follows_article", "has_type_cue", "type_cue_fit", "is_acquaintance")

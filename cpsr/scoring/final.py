@@ -5,9 +5,17 @@ import numpy as np
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged
 
-# A candidate is kept if it has this share of what its group's candidates have together.
-_MIN_SHARE = 0.03
+# A candidate is kept if it has this probability, and this share of its group's.
+_MIN_PROBABILITY, _MIN_SHARE = 0.025, 0.04
 _MOST_KEPT = 10
+_SURE = 0.88
+
+
+def sure_nodes(probabilities: Array, bounds: Array) -> Array:
+    """Which nodes have no rival and a high local probability. `bounds` has each group's nodes."""
+    sizes = bounds[1:] - bounds[:-1]
+    is_sure: Array = (sizes == 1).repeat(sizes) & (probabilities >= _SURE)
+    return is_sure
 
 
 @kernel
@@ -26,7 +34,7 @@ def likely_candidates(probabilities: Array, bounds: Array) -> Ragged:
             total, best = total + probabilities[i], max(best, probabilities[i])
         for i in range(bounds[group], bounds[group + 1]):
             kept[end] = i
-            end += probabilities[i] >= min(_MIN_SHARE * total, best)
+            end += probabilities[i] >= min(max(_MIN_SHARE * total, _MIN_PROBABILITY), best)
         while end - first > _MOST_KEPT:
             worst = first
             for at in range(first, end):

@@ -4,6 +4,7 @@ import numpy as np
 
 from cpsr.batch import BatchText, Sections
 from cpsr.kb.records import Arrays
+from cpsr.kb.topics import topic_cosine
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.ragged import Ragged
 from cpsr.scoring.context_evidence import (
@@ -54,8 +55,30 @@ def local_features(
             if len(own):
                 add_name_evidence(groups[g], own, kb.profiles, rows[span])
                 add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])
+                _compare_twins(own, kb.entity_topics, rows[span])
         end_passage(context, passage)
     return rows
+
+
+@inline_kernel
+def _compare_twins(candidates: Array, topics: Array, rows: Array) -> None:
+    """Set `twin_topic` in `rows` [candidate], whose name evidence is there already.
+
+    A KB that lacks a redirect has one thing twice: `CIA` beside `Central Intelligence Agency`. So
+    a name's title and its best-known other sense each get the cosine of their `topics` [entity].
+    """
+    title = other = -1
+    for i in range(len(rows)):
+        rows[i].twin_topic = 0
+        if rows[i].is_title and (title < 0 or rows[i].is_exact_title):
+            title = i
+        elif candidates[i].links and (
+            other < 0 or rows[i].in_link_share > rows[other].in_link_share
+        ):
+            other = i
+    if title >= 0 and other >= 0:
+        cosine = topic_cosine(topics[candidates[title].entity], topics[candidates[other].entity])
+        rows[title].twin_topic = rows[other].twin_topic = cosine
 
 
 @inline_kernel

@@ -55,10 +55,10 @@ def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows
     `candidates` and `rows` are [candidate], and `profiles` is [entity]. Priors and shares are taken
     over these candidates, so each sums to less than 1.
     """
-    links = case_links = variant_links = in_links = most_in_links = 0
+    links = case_links = variant_links = in_links = most_in_links = most_links = 0
     has_exact = False
     for candidate in candidates:
-        links += candidate.links
+        links, most_links = links + candidate.links, max(most_links, candidate.links)
         case_links += candidate.case_links
         variant_links += candidate.variant_links
         in_links += profiles[candidate.entity].in_links
@@ -78,6 +78,8 @@ def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows
         row.has_longer_name = group.longer_names & HAS_LONGER
 
         row.log_links, row.prior = log_count(candidate.links), candidate.links * per_link
+        row.is_commonest = (candidate.links == most_links) & (most_links > 0)
+        row.commonest_prior = most_links * per_link
         row.case_prior = candidate.case_links * per_case_link
         row.is_case_seen = candidate.sources & own_case != 0
         row.is_title = candidate.sources & records.TITLE != 0

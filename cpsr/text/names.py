@@ -202,25 +202,36 @@ class Words(NamedTuple):
 
 
 @inline_kernel
-def _split_text(texts: Ragged, text: int, table: Array, stems: Array, ends: Array, at: int) -> int:
-    """Write the words of one text from `stems[at]` and `ends[at]` on; return the next place.
+def _find_words(text: Array, table: Array, letters: Array, limits: Array, ends: Array) -> int:
+    """Write the folded `letters` of a `text` [code point] with no spaces, and count its words.
 
-    Both arrays need one place to spare, since every character writes to the next one. That keeps
-    the loop free of branches.
+    Word `i` has `letters[limits[i]:limits[i + 1]]`, and ends at `ends[i]` of the text. Each array
+    needs a place to spare, since every character writes to the next one. That keeps the loop free
+    of branches.
     """
-    stem, length = np.uint32(0), 0
-    for position in range(texts.bounds[text], texts.bounds[text + 1]):
-        character = texts.values[np.uint64(position)]
+    one, is_in_word = np.uint64(1), False
+    words = count = limits[0] = np.uint64(0)
+    for position in range(np.uint64(len(text))):
+        character = text[position]
         letter = table[character, LETTER] if character < _TABLE_ROWS else np.int32(character)
-        is_space = letter == SPACE
-        stems[np.uint64(at)], ends[np.uint64(at)] = stem, position
-        at += is_space & (length > 0)
-        counts = (letter != _IGNORED) & (length < _STEM_LENGTH)
-        longer = np.uint32((stem ^ np.uint32(letter)) * np.uint32(0x9E3779B1))
-        stem = np.uint32(0) if is_space else longer if counts else stem
-        length = 0 if is_space else length + counts
-    stems[at], ends[at] = stem, texts.bounds[text + 1]
-    return at + (length > 0)
+        letters[count], limits[words + one], ends[words] = letter, count, position
+        is_letter = (letter != SPACE) & (letter != _IGNORED)
+        count += np.uint64(is_letter)
+        words += np.uint64((letter == SPACE) & is_in_word)
+        is_in_word = is_letter | (is_in_word & (letter != SPACE))
+    limits[words + one], ends[words] = count, len(text)
+    return int(np.int64(words) + is_in_word)
+
+
+@inline_kernel
+def _stem_of(letters: Array, start: np.uint64, end: np.uint64) -> np.uint32:
+    """A hash of the first of `letters[start:end]`. It reads _STEM_LENGTH places, whatever `end`."""
+    stem = np.uint32(0)
+    for place in range(_STEM_LENGTH):
+        at = start + np.uint64(place)
+        longer = np.uint32((stem ^ letters[at]) * np.uint32(0x9E3779B1))
+        stem ^= (stem ^ longer) & np.uint32(-np.int32(at < end))  # `longer` if so, with no branch
+    return stem
 
 
 @kernel
@@ -228,10 +239,16 @@ def split_words(texts: Ragged, table: Array) -> Words:
     """The words of texts that are given as code points: a list of stems for each text."""
     count = len(texts.bounds) - 1
     stems = np.empty(len(texts.values) // 2 + count + 1, np.uint32)
-    ends = np.empty(len(stems), np.int32)
+    ends, limits = np.empty(len(stems), np.int32), np.empty(len(stems) + 1, np.uint64)
+    letters = np.empty(len(texts.values) + _STEM_LENGTH, np.uint32)
     bounds = np.zeros(count + 1, np.int64)
     for text in range(count):
-        bounds[text + 1] = _split_text(texts, text, table, stems, ends, bounds[text])
+        start, first = texts.bounds[text], bounds[text]
+        own = texts.values[start : texts.bounds[text + 1]]
+        bounds[text + 1] = first + _find_words(own, table, letters, limits, ends[first:])
+        for word in range(bounds[text + 1] - first):
+            stems[first + word] = _stem_of(letters, limits[word], limits[word + 1])
+            ends[first + word] += start
     return Words(Ragged(stems[: bounds[count]], bounds), ends[: bounds[count]])
 
 

@@ -91,7 +91,10 @@ def respellings(name: str) -> tuple[Respelling, ...]:
     >>> respellings("Peru")
     ()
     """
-    has_signs = not name.isascii() or _ascii_signs().search(name) or name.endswith(_latin_endings())
+    signs, endings = _ascii_signs()
+    has_signs = (
+        not name.isascii() or name.endswith(endings.get(name[-2:], ())) or signs.search(name)
+    )
     return _respellings(name) if has_signs else ()
 
 
@@ -101,7 +104,7 @@ def _respellings(name: str) -> tuple[Respelling, ...]:
     plain = _without_attachments(unescaped)
     before, _, after = (part.strip() for part in plain.partition(","))
     same = [unescaped, plain, _other_conjunction(plain), _transliterated(plain)]
-    same += [*script_variants(name), *script_variants(plain)]
+    same += [_inverted(plain), *script_variants(name), *script_variants(plain)]
     if after and "," not in after:
         region = regions().get(letters_of(after))
         same.append(f"{before}, {region}" if region else f"{after} {before}")
@@ -124,6 +127,9 @@ def _without_attachments(name: str) -> str:
         # In `IMF (International Monetary Fund)`, the brackets hold the fuller name.
         is_acronym = bracketed[1].isupper() and " " in bracketed[2] and " " not in bracketed[1]
         name = bracketed[2 if is_acronym else 1]
+    start, _, last = name.rpartition("-")
+    if start and last.lower() in listed("hyphenated_endings"):
+        return start
     if (inflected := _AFTER_APOSTROPHE.fullmatch(name)) and name[inflected.end(1) :].islower():
         return inflected[1]
     for ending in () if name.isascii() else lists["unspaced_endings"].split():
@@ -134,6 +140,12 @@ def _without_attachments(name: str) -> str:
 
 def _other_conjunction(name: str) -> str:
     return _AMPERSAND.sub(" and ", name) if "&" in name else _conjunction().sub(" & ", name)
+
+
+def _inverted(name: str) -> str:
+    start, _, head = name.rpartition(" ")
+    is_inverted = start and head.lower() in listed("inverted_heads")
+    return f"{head} {word_lists()['inverted_joint']} {start}" if is_inverted else name
 
 
 def _transliterated(name: str) -> str:
@@ -180,10 +192,23 @@ def _conjunction() -> re.Pattern[str]:
 
 
 @cache
-def _ascii_signs() -> re.Pattern[str]:
-    """What an ASCII name must hold to have another spelling. Most names hold none of it."""
+def _ascii_signs() -> tuple[re.Pattern[str], dict[str, tuple[str, ...]]]:
+    """What an ASCII name must hold, or end in, to have another spelling. Most names do neither.
+
+    The endings are listed under their last two letters.
+    """
     digraphs = [form for each in word_lists()["transliterations"] for form in (each, each.title())]
-    return re.compile("|".join(["[&(',]", _conjunction().pattern, *digraphs]))
+    joints = [f" {form} " for each in word_lists()["conjunctions"].split() for form in _cases(each)]
+    words = [f" {each}" for each in listed("inverted_heads")]
+    words += [f"-{each}" for each in listed("hyphenated_endings")]
+    endings: dict[str, tuple[str, ...]] = {}
+    for ending in (*_latin_endings(), *(form for each in words for form in _cases(each))):
+        endings[ending[-2:]] = (*endings.get(ending[-2:], ()), ending)
+    return re.compile("|".join(map(re.escape, [*"&(',", *joints, *digraphs]))), endings
+
+
+def _cases(word: str) -> tuple[str, str, str]:
+    return word, word.title(), word.upper()
 
 
 @cache

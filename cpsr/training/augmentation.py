@@ -23,7 +23,7 @@ _ADD_TEXT = 0.7
 _DROP_LABELS = 0.6
 _CUT_SHORT = 0.25
 _SHORT_MENTIONS = 4
-_EXCERPT_MARGIN = 40
+_MARGINS = (10, 60)
 _IN_LINKS_OF_THE_KNOWN = 20
 
 
@@ -63,23 +63,23 @@ def augment(document: GoldDocument, kb: KnowledgeBase, random: np.random.Generat
         document = without_labels(document)
     if random.random() < _CUT_SHORT and document.mentions:
         first, count = random.integers(len(document.mentions)), random.integers(_SHORT_MENTIONS) + 1
-        document = excerpt(document, int(first), int(count))
+        document = excerpt(document, int(first), int(count), int(random.integers(*_MARGINS)))
     return document if has_text or random.random() > _ADD_TEXT else with_names_as_text(document)
 
 
-def excerpt(document: GoldDocument, first: int, count: int) -> GoldDocument:
-    """A few of the mentions, with about a sentence of the text around them."""
+def excerpt(document: GoldDocument, first: int, count: int, margin: int = 40) -> GoldDocument:
+    """A few of the mentions, with `margin` characters of the text on either side of them."""
     document = replace(document, mentions=document.mentions[first:][:count])
     names, starts = read_spans(document)
     if document.text is None or NOWHERE in starts:
         return document
     ends = [start + len(name) for start, name in zip(starts, names, strict=True)]
-    cut = max(min(starts) - _EXCERPT_MARGIN, 0)
+    cut = max(min(starts) - margin, 0)
     mentions = [
         replace(mention, start=start - cut, end=end - cut, text=name)
         for mention, start, end, name in zip(document.mentions, starts, ends, names, strict=True)
     ]
-    text = document.text[cut : max(ends) + _EXCERPT_MARGIN]
+    text = document.text[cut : max(ends) + margin]
     return replace(document, text=text, offsets="codepoints", mentions=mentions)
 
 

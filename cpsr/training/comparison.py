@@ -32,7 +32,7 @@ class ModelComparison(NamedTuple):
 def compare(start: Model, trials: Iterable[tuple[Model, TrainingSet]]) -> ModelComparison:
     """Compare `start` with new models, each of which is tried on the documents beside it."""
     parts = []
-    for model, (kb, documents, _) in trials:
+    for model, (kb, documents, *_) in trials:
         linkers = (Linker(kb, LinkingOptions(), model=each) for each in (start, model))
         parts.append(np.stack([link_tallies(each, documents) for each in linkers], axis=1))
     tallies, random = np.concatenate(parts), np.random.default_rng(0)

@@ -54,7 +54,7 @@ def perturb_names(
 
 def pick(choices: Sequence[str], random: np.random.Generator) -> str:
     """One of the choices, at random."""
-    return choices[random.integers(len(choices))]
+    return choices[int(random.integers(len(choices)))]
 
 
 def _perturb(name: str, kind: int, popularity: float, random: np.random.Generator) -> str:
@@ -98,6 +98,9 @@ def _respelled(name: str, kind: int) -> str:
     initials = "".join(word[0] for word in name.split() if word.istitle())
     if "&" in name or " and " in name:
         return html.escape(name.replace(" and ", " & "))
+    head, joint, rest = name.partition(" of ")
+    if joint and head.lower() in word_lists()["inverted_heads"].split():
+        return f"{rest} {head}"
     if kind == ORGANISATION and len(initials) > 2:
         return f"{name} ({initials})"
     return name.translate(_WITHOUT_UMLAUTS)

@@ -27,7 +27,6 @@ from cpsr.training.fit import Examples, fit
 
 # A few entities make up most of a corpus. Damping them teaches more about the rest.
 _FREQUENCY_DAMPING = 0.25
-_EXTRA_PASSES = 3
 _HIDDEN_SHARE = 0.05
 _MIN_RIGHT_ANSWERS = 100
 
@@ -38,6 +37,7 @@ class TrainingSet(NamedTuple):
     kb: KnowledgeBase
     documents: Sequence[GoldDocument]
     weight: float = 1
+    variations: int = 4  # how many times each document is also seen in a varied form
 
 
 class GoldBatch(NamedTuple):
@@ -82,22 +82,20 @@ def require_enough(batches: Sequence[GoldBatch]) -> None:
 def _varied_examples(
     training_sets: Sequence[TrainingSet], random: np.random.Generator
 ) -> list[GoldBatch]:
-    # The largest KB is the most like a user's, so it gets more of the variations.
-    most = max(each.kb.manifest.counts.entities for each in training_sets)
-    largest = [each for each in training_sets if each.kb.manifest.counts.entities == most]
     batches = []
-    for kb, documents, weight in [*training_sets, *largest * _EXTRA_PASSES]:
-        with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
-        augmented = [augment(document, kb, random) for document in documents]
-        for batch in gold_examples(TrainingSet(with_gaps, augmented, weight)):
-            add_exact_title_distractors(batch.examples)
-            batches.append(batch)
+    for kb, documents, weight, variations in training_sets:
+        for _ in range(variations):
+            with_gaps = hide_gold_entities(kb, documents, _HIDDEN_SHARE, random)
+            augmented = [augment(document, kb, random) for document in documents]
+            for batch in gold_examples(TrainingSet(with_gaps, augmented, weight)):
+                add_exact_title_distractors(batch.examples)
+                batches.append(batch)
     return batches
 
 
 def gold_examples(training_set: TrainingSet) -> list[GoldBatch]:
     """The documents in batches, each with the examples for the local network."""
-    kb, documents, weight = training_set
+    kb, documents, weight, _ = training_set
     all_gold = gold_entities(documents, kb)
     frequencies = np.bincount(all_gold[all_gold >= 0], minlength=1)
     batches = []

@@ -5,18 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from cpsr.documents import Entity
 from cpsr.errors import CpsrError
+from cpsr.kb.entity_data import PackedEntities
 from cpsr.kb.entity_fields import RECORD_FIELDS
 from cpsr.kb.manifest import damaged, with_current_manifest
 from cpsr.kb.overlay import NO_ROWS
-from cpsr.kb.reader import EntityLabels, KnowledgeBase
+from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import EntityRecord
+from cpsr.kb.stored_entities import EntityLabels
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.process import paused_garbage_collection
-from cpsr.kernels.ragged import Ragged, bounds_from_sizes
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes, bounds_of
 from cpsr.updates.entities import EntityOverlay
 from cpsr.updates.files import check_attributes, read_files
 from cpsr.updates.merging import merge_updates
@@ -116,6 +119,25 @@ class OverlaidKB(KnowledgeBase):
             labels.keys.insert(place, entity.key or entity.title)
             labels.types.insert(place, entity.type or "other")
         return labels
+
+    def packed(self, numbers: Array, *, labels_only: bool) -> PackedEntities:
+        """The entities, or only their labels, in MessagePack, as the updates have left them."""
+        if not self.own.shown or not (is_updated := self.own.is_updated[numbers]).any():
+            return super().packed(numbers, labels_only=labels_only)
+        stored = super().packed(numbers[~is_updated], labels_only=labels_only)
+        shown = [self.own.shown[number] for number in numbers[is_updated].tolist()]
+        if labels_only:  # each without the header of its list
+            own = [msgpack.encode((each.title, each.key, each.type))[1:] for each in shown]
+        else:
+            own = list(map(msgpack.encode, shown))
+        bounds, (starts, ends) = (
+            bounds_of(own) + len(stored.data),
+            np.empty((2, len(numbers)), np.int64),
+        )
+        starts[~is_updated], ends[~is_updated] = stored.starts, stored.ends
+        starts[is_updated], ends[is_updated] = bounds[:-1], bounds[1:]
+        data = np.frombuffer(bytearray().join([stored.data.data, *own]), np.uint8)
+        return PackedEntities(data, starts, ends)
 
     def most_linked(self, count: int) -> list[Entity]:
         """Up to `count` entities, from the one with the most in-links down. Added ones are last."""

@@ -15,7 +15,7 @@ def with_own_entities(method: Method, kb: OverlaidKB) -> Method:
     def score(batch: Batch, resources: Resources) -> Scores:
         with codes_pinned(batch, kb) as codes:
             scores = method.score(batch, resources)
-        scores.vias[scores.candidates.bounds[scores.groups.of_mention[codes]]] = len(method.steps)
+        scores.vias[scores.candidates.bounds[scores.groups.of_mention[codes]]] = len(method.vias)
         if method.uses_model and kb.index.added:
             weigh_namesakes(batch, scores, kb)
         return scores
@@ -24,4 +24,4 @@ def with_own_entities(method: Method, kb: OverlaidKB) -> Method:
         with codes_pinned(batch, kb):
             return method.trace(batch, resources)
 
-    return replace(method, score=score, trace=trace, steps=(*method.steps, "code"))
+    return replace(method, score=score, trace=trace, vias=(*method.vias, "code"))

@@ -101,7 +101,8 @@ def _xml(dump: Path, first_line: int, xml: bytes) -> Element:
 
 def _parse(site: Site, props_file: Path, dump: Path, first_line: int, xml: bytes) -> ParsedChunk:
     props = np.asarray(np.load(props_file, mmap_mode="r"))
-    pages, skipped = [], 0
+    pages: list[Page] = []
+    skipped = 0
     for element in _xml(dump, first_line, b"<pages>%b</pages>" % xml):
         try:
             if page := _article(element, site, props):

@@ -70,7 +70,7 @@ class WorkerMetrics:
         for metric, values in (
             (self.dead_letters, get_args(Cause)),
             (self.nil_mentions, get_args(NilCause)),
-            (self.linked_mentions, ("pin", *linker.method.steps)),
+            (self.linked_mentions, ("pin", *linker.method.vias)),
         ):
             for value in values:
                 metric.labels(value)

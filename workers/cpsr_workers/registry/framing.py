@@ -141,6 +141,10 @@ class _FramedFormat(NamedTuple):
     result_prefix: bytes
     write: Callable[[Result], bytes]
 
+    @property
+    def is_json(self) -> bool:
+        return self.read is None
+
     def decode(self, message: bytes) -> Document:
         return self.inner.decode(self._unframed(message))
 

@@ -1,0 +1,58 @@
+"""Writing the index of names, as they pass on their way to RocksDB or from a stored KB."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cpsr.builder.writer import Writer
+from cpsr.kb.folder import KBFolder
+from cpsr.kb.rare_names import home_of, home_slots
+from cpsr.kb.records import NO_ENTITY, RARE_NAME
+from cpsr.kb.senses import name_batches
+from cpsr.kernels.compiler import Array, kernel
+from cpsr.kernels.ragged import Ragged
+from cpsr.text.names import CASE_COUNT
+
+
+def index_names(
+    runs: Iterable[tuple[Array, Ragged]], names: int, writer: Writer
+) -> Iterator[tuple[Array, Ragged]]:
+    """Pass on each batch of ascending keys and their senses, and write `rare_names` along the way.
+
+    `names` is how many keys there are in all.
+    """
+    slots, written = home_slots(names), 0
+    with writer.growing_array("rare_names", RARE_NAME) as append:
+        for keys, senses in runs:
+            places = _places(keys, slots, written) - written
+            rows = np.zeros(places.max(initial=-1) + 1, RARE_NAME)
+            rows[places] = _rows(keys, senses)
+            written = append(rows) + len(rows)
+            yield keys, senses
+        append(np.zeros(max(slots - written, 0) + 1, RARE_NAME))
+
+
+def derive_rare_names(old: KBFolder, writer: Writer) -> bool:
+    """Write the table from a stored KB's `names`."""
+    deque(index_names(name_batches(old.records("names")), old.manifest.counts.names, writer), 0)
+    return True
+
+
+def _rows(keys: Array, senses: Ragged) -> Array:
+    rows, first = np.zeros(len(keys), RARE_NAME), senses.values[senses.bounds[:-1]]
+    fits = (np.diff(senses.bounds) == 1) & (first["links"].max(axis=1, initial=0) <= 1)
+    rows["key"], rows["entity"] = keys, np.where(fits, first["entity"], NO_ENTITY)
+    rows["sources"] = first["sources"] * fits
+    rows["linked_cases"] = (first["links"] << np.arange(CASE_COUNT)).sum(axis=1) * fits
+    return rows
+
+
+@kernel
+def _places(keys: Array, slots: int, free: int) -> Array:
+    """The slot [name] of each of the ascending `keys`, where `free` is the first one not taken."""
+    places = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        places[i] = max(home_of(keys[i], slots), free)
+        free = places[i] + 1
+    return places

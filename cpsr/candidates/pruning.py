@@ -1,0 +1,43 @@
+"""The cascade's first step: senses that are hopeless beside a name's commonest one are dropped.
+
+This reads only the dictionary's record and the entities' profiles, so it costs far less than the
+features that it saves. Most well-known names are left with one candidate, or two.
+"""
+
+import numpy as np
+
+from cpsr.kb.records import ALIAS, AS_WORD, REDIRECT, TITLE
+from cpsr.kb.senses import links_of
+from cpsr.kernels.compiler import Array, inline_kernel
+from cpsr.text.labels import OTHER
+from cpsr.text.names import ACRONYM
+
+_LEAD_OF_THE_COMMONEST = 50
+_POSSIBLE_TYPE = 25  # out of 255
+# A sense counts as having a quarter of a link more, and a well-known entity up to ten more.
+_UNSEEN_LINKS, _LINKS_AN_IN_LINK, _MOST_IN_LINKS = 0.25, 0.1, 100
+
+
+@inline_kernel
+def fewest_links(senses: Array, group: np.record, profiles: Array) -> float:
+    """How many links one of a name's `senses` [sense] needs, so as not to be hopeless.
+
+    The measure is the commonest sense that a GROUP row's label and letter case allow. So `Chicago`
+    as an organisation keeps its clubs, although nearly all of its links are to the city.
+    """
+    for at in range(len(senses)):
+        profile = profiles[senses[at].entity]
+        is_allowed = group.label >= OTHER or profile.types[group.label] >= _POSSIBLE_TYPE
+        is_allowed &= group.case == ACRONYM or senses[at].sources & AS_WORD != 0
+        if (is_allowed and not profile.is_hidden) or not links_of(senses[at]):
+            return links_of(senses[at]) / _LEAD_OF_THE_COMMONEST
+    return 0.0
+
+
+@inline_kernel
+def is_hopeless(sense: np.record, profile: np.record, fewest: float) -> bool:
+    """Whether a SENSE row has under the `fewest` links, and is no title, redirect or alias."""
+    bonus = _UNSEEN_LINKS + _LINKS_AN_IN_LINK * min(profile.in_links, _MOST_IN_LINKS)
+    return bool(
+        (links_of(sense) + bonus < fewest) & (sense.sources & (TITLE | REDIRECT | ALIAS) == 0)
+    )
