@@ -42,7 +42,7 @@ def without_missing_redirects(document, kb):
 
 
 def wide_sets(wide, sets):
-    """For the wide KB: `sets` with more names, those names in plain sentences, and its own pages."""
+    """For the wide KB: `sets` with more names, some in plain sentences, and its own pages."""
     sets = dict(sets)
     for name in ("wiki", "news"):
         pairs = zip(sets[name], ner_documents("train", name), strict=True)

@@ -47,15 +47,13 @@ def partition_section(nodes: Nodes, kb: Arrays) -> PartitionedSection:
     `weights` is 0 for those under _LIGHTEST_EDGE.
     """
     count = len(nodes.entities)
-    order, entities, groups = (
-        np.empty(count, np.int64),
-        np.empty(count, np.int32),
-        np.empty(count, np.int64),
-    )
+    order, groups = np.empty(count, np.int64), np.empty(count, np.int64)
+    entities, in_links = np.empty(count, np.int32), np.empty(count, np.int64)
     doubtful = _put_sure_last(nodes, order, entities, groups)
-    for node in range(count):
-        prefetch(kb.entity_topics, entities[node])
     edges, sizes = find_edges(entities, groups, kb)
+    for place in range(count):
+        prefetch(kb.entity_topics, entities[place])
+        in_links[order[place]] = sizes[place]
 
     size = min(doubtful + 1, count)
     graph = Graph(np.zeros((size, size)), groups[:size], sizes[:size])
@@ -64,21 +62,15 @@ def partition_section(nodes: Nodes, kb: Arrays) -> PartitionedSection:
         edge = edges[i]
         one, other = min(edge.one, doubtful), edge.other
         edge.one, edge.other = order[edge.one], order[edge.other]
-        relatedness[i] = np.sqrt(edge.jaccard)
-        weight = np.sqrt(
-            edge.jaccard * nodes.probabilities[edge.one] * nodes.probabilities[edge.other]
-        )
+        likelihood = nodes.probabilities[edge.one] * nodes.probabilities[edge.other]
+        relatedness[i], weight = np.sqrt(edge.jaccard), np.sqrt(edge.jaccard * likelihood)
         weights[i] = weight if weight >= _LIGHTEST_EDGE else 0.0
         graph.weights[one, other] += weights[i]
         graph.weights[other, one] += weights[i]
-    merged = partition(graph, BUDGET)
 
-    chosen_in, in_links = np.empty(count, np.int32), np.empty(count, np.int64)
+    merged, chosen_in = partition(graph, BUDGET, None), np.empty(count, np.int32)
     for place in range(count):
-        chosen_in[order[place]], in_links[order[place]] = (
-            merged.chosen_in[min(place, doubtful)],
-            sizes[place],
-        )
+        chosen_in[order[place]] = merged.chosen_in[min(place, doubtful)]
     cliques = Partition(chosen_in, merged.clique_weights, merged.exact)
     return PartitionedSection(in_links, edges, relatedness, weights, cliques)
 

@@ -21,28 +21,18 @@ class Partition(NamedTuple):
 
 
 @kernel
-def partition(original: Graph, budget: int) -> Partition:
+def partition(graph: Graph, budget: int, sieve: Sieve | None) -> Partition:
     """Take the heaviest clique and merge it into one node, until the graph has no edge left.
 
-    `original` is not changed, and at most one node of each group is chosen. `budget` bounds the
-    search, in edges looked at.
+    At most one node of each group is chosen. The merging spoils the graph's weights and links.
+    `budget` bounds the search, in edges looked at, and a `sieve` speeds it up on a large graph.
 
     Here nodes 0 and 1 are one name's candidates, and node 2 is another's:
 
     >>> weights = np.array([[0, 0, 0.2], [0, 0, 0.7], [0.2, 0.7, 0]])
     >>> graph = Graph(weights, groups=np.array([0, 0, 1]), links=np.array([9, 1, 1]))
-    >>> partition(graph, 1_000).chosen_in.tolist()
+    >>> partition(graph, 1_000, None).chosen_in.tolist()
     [-1, 0, 0]
-    """
-    graph = Graph(original.weights.copy(), original.groups, original.links.copy())
-    return partition_in_place(graph, budget, None)
-
-
-@kernel
-def partition_in_place(graph: Graph, budget: int, sieve: Sieve | None) -> Partition:
-    """As `partition`, but it merges in the graph's own weights and links, which are then spoilt.
-
-    A `sieve` makes it faster on a graph of hundreds of nodes.
     """
     all_nodes = np.arange(len(graph.groups))
     chosen_in = np.full(len(all_nodes), NOT_CHOSEN, np.int32)

@@ -192,12 +192,3 @@ def _write_edges(counts: Array, entities: Array, groups: Array, sizes: Array, ed
         is_same = entities[edge.one] == entities[edge.other]
         edge.jaccard = 1.0 if is_same else edge.shared / (size + other_size - edge.shared)
     return int(count)
-
-
-@kernel
-def weight_matrix(edges: Array, weights: Array, nodes: int) -> Array:
-    """The symmetric matrix [node, node] of the `weights` [edge] of `edges`; 0 is no edge."""
-    matrix = np.zeros((nodes, nodes))
-    for i, edge in enumerate(edges):
-        matrix[edge.one, edge.other] = matrix[edge.other, edge.one] = weights[i]
-    return matrix

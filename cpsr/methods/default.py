@@ -16,7 +16,6 @@ from cpsr.candidates.expanded import expanded_candidates
 from cpsr.candidates.groups import group_by_name_and_label
 from cpsr.candidates.spotting import Spotting
 from cpsr.graph.likely_graph import Nodes, partition_section
-from cpsr.graph.relatedness import weight_matrix
 from cpsr.graph.support import clique_support
 from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
@@ -138,7 +137,12 @@ def _trace(batch: Batch, resources: Resources) -> Trace:
     for first, end in pairwise(kept.bounds[featurised.sections.bounds]):
         own = Nodes(*(column[first:end] for column in nodes))
         graph = partition_section(own, kb.arrays)
-        weights = weight_matrix(graph.edges, graph.weights, end - first)
+        weights, ones, others = (
+            np.zeros((end - first,) * 2),
+            graph.edges["one"],
+            graph.edges["other"],
+        )
+        weights[ones, others] = weights[others, ones] = graph.weights
         sections.append(SectionGraph(kept.values[first:end], weights, graph.cliques))
     return Trace(dict(zip(FINAL_FEATURES[1:], features.T[1:], strict=True)), sections)
 

@@ -10,7 +10,7 @@ from cpsr.candidates.dictionary import plain_candidates
 from cpsr.candidates.groups import group_by_name
 from cpsr.graph.cliques import Graph
 from cpsr.graph.measures import MEASURES
-from cpsr.graph.partition import NOT_CHOSEN, partition_in_place
+from cpsr.graph.partition import NOT_CHOSEN, partition
 from cpsr.graph.relatedness import find_edges
 from cpsr.graph.sieve import new_sieve
 from cpsr.kb.reader import KnowledgeBase
@@ -64,7 +64,7 @@ def _partitions(
         if first < end and group_of[first] != group_of[end - 1]:
             graph = _graph(candidates.values[first:end], group_of[first:end], resources, buffer)
             weights = graph.weights.copy() if keeps_weights else graph.weights
-            cliques = partition_in_place(graph, BUDGET, sieve)
+            cliques = partition(graph, BUDGET, sieve)
             yield document, SectionGraph(np.arange(first, end), weights, cliques)
 
 

@@ -32,7 +32,7 @@ def listing(kb):
 def test_an_upgrade_mends_the_senses_under_a_running_reader(released):
     kb = released / "kb-own"
     reader, before = Linker.open(kb, method="prior"), read_manifest(kb)
-    assert upgrade_kb(kb) == ["names", "common_senses"]
+    assert upgrade_kb(kb) == ["names", "common_senses", "rare_names", "affixes"]
     after = verify_kb(kb)
     assert after.counts == before.counts
     assert after.content_id != before.content_id
@@ -48,11 +48,13 @@ def test_the_mended_kb_answers_as_a_new_build_does(released):
     upgrade_kb(released / "kb-own")
     build(released / "new", released / "pages.jsonl", released / "own.csv")
     linkers = (Linker.open(released / name, method="prior") for name in ("kb-own", "new"))
-    upgraded, new = (titles(each.link(names("Led", "Zentrix Labs", "Page"))) for each in linkers)
-    assert upgraded == new == ["Zentrix Labs", "Zentrix Labs", "Page Industries"]
+    upgraded, new = (titles(each.link(names("Led", "Zentrix Labs", "London"))) for each in linkers)
+    assert upgraded == new == ["Zentrix Labs", "Zentrix Labs", "London"]
 
 
-def test_a_kb_with_nothing_to_mend_keeps_its_files_and_its_content_id(released):
+def test_a_kb_with_nothing_to_mend_keeps_its_files_and_its_content_id(released, monkeypatch):
+    for name in ("rare_names", "affixes"):
+        monkeypatch.setitem(TABLES, name, TABLES[name]._replace(derive=None))
     before = read_manifest(released / "kb")
     assert upgrade_kb(released / "kb")
     after = verify_kb(released / "kb")

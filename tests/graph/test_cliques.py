@@ -11,7 +11,7 @@ import pytest
 
 from cpsr.graph.cliques import Graph
 from cpsr.graph.measures import MEASURES
-from cpsr.graph.partition import partition_in_place
+from cpsr.graph.partition import partition
 from cpsr.graph.relatedness import find_edges
 from cpsr.graph.sieve import new_sieve
 from cpsr.kb.records import PROFILE
@@ -25,7 +25,7 @@ AMPLE = 10**12
 def solve(graph, budget=AMPLE, sieve=None):
     nodes = sorted(graph)
     groups, links = (np.array([graph.nodes[n][key] for n in nodes]) for key in ("group", "links"))
-    found = partition_in_place(Graph(nx.to_numpy_array(graph, nodes), groups, links), budget, sieve)
+    found = partition(Graph(nx.to_numpy_array(graph, nodes), groups, links), budget, sieve)
     iterations = [
         (set(np.flatnonzero(found.chosen_in == number).tolist()), pytest.approx(weight))
         for number, weight in enumerate(found.clique_weights)

@@ -36,7 +36,7 @@ def any_linker(request, demo_kb):
 def test_the_other_names_settle_an_ambiguous_one(demo_kb, method, marked, expected):
     result = Linker.open(demo_kb, method=method).link(document(marked))
     assert titles(result) == expected
-    assert {annotation.via for annotation in result.annotations} == {"clique"}
+    assert {annotation.via for annotation in result.annotations} - {"sure"} == {"clique"}
 
 
 @pytest.mark.parametrize(
@@ -214,16 +214,16 @@ def test_threads_and_hash_seeds_never_change_an_answer(linker, demo_kb):
 def test_a_bug_in_one_document_spares_the_rest_but_a_broken_kb_raises(demo_kb, monkeypatch):
     linker = Linker.open(demo_kb)
     good, bad = encode(names("London")), encode(names("Seattle"))
-    entities, expected = linker.kb.entities, linker.link_messages([good])[0]
+    packed, expected = linker.kb.packed, linker.link_messages([good])[0]
     fault = ValueError
 
-    def faulty(numbers):
-        found = entities(numbers)
-        if any(entity.title == "Seattle" for entity in found):
+    def faulty(numbers, labels_only):
+        found = packed(numbers, labels_only=labels_only)
+        if b"Seattle" in found.data.tobytes():
             raise fault("oops")
         return found
 
-    monkeypatch.setattr(linker.kb, "entities", faulty)
+    monkeypatch.setattr(linker.kb, "packed", faulty)
     before, error, after = linker.link_messages([good, bad, good])
     assert (before, error.cause, after) == (expected, "internal", expected)
     fault = KBError

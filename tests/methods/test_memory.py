@@ -75,7 +75,7 @@ def test_nor_does_that_of_a_result_too_large(linker, monkeypatch):
     assert garbage_after(lambda: linker.link_messages(MESSAGES)) == 0
 
 
-@pytest.mark.parametrize("stage", ["find", "entities"])
+@pytest.mark.parametrize("stage", ["find", "senses"])
 def test_nor_does_that_of_a_bug_or_a_broken_kb(demo_kb, monkeypatch, stage):
     linker, sent = Linker.open(demo_kb), [encode({"mentions": [{"text": "x", "pin": "Peru"}]})] * 2
 

@@ -32,7 +32,8 @@ def test_clique_is_said_exactly_of_the_nodes_that_cliques_chose(linker, method):
             chosen = [each.is_answer for each in group.candidates if each.iteration]
             overruled += chosen == [False]
             for mention in group.mentions:
-                assert (explained.result.annotations[mention].via == "clique") == any(chosen)
+                via = explained.result.annotations[mention].via
+                assert via == "sure" or (via == "clique") == any(chosen)
     assert (overruled > 0) == (method == "cpsr")
 
 

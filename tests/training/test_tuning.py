@@ -34,7 +34,7 @@ from tests.helpers.making import (
 SHIPPED = Model.load(SHIPPED_MODEL)
 
 
-def habit(count, name="Liverpool", gold="Liverpool F.C."):
+def habit(count, name="Page", gold="Jimmy Page"):
     """Documents of a source in which a lone name always has this answer."""
     mentions = [{"start": 0, "end": len(name), "gold": gold}]
     return [{"id": n, "text": f"{name}, item {n}.", "mentions": mentions} for n in range(count)]
@@ -105,26 +105,26 @@ def test_a_kb_with_a_table_built_in_trains_on_its_ids_and_without_its_training_p
 def test_corrected_results_teach_a_habit(linker, demo_kb, tmp_path):
     sent = [each | {"mentions": [{"start": 0, "end": 9}]} for each in habit(200)]
     results = [json.loads(each) for each in linker.link_messages(list(map(encode, sent)))]
-    assert titles(linker.link(sent[0])) != ["Liverpool F.C."]
+    assert titles(linker.link(sent[0])) != ["Jimmy Page"]
     for result in results:
-        result["annotations"][0]["entity"] = "Liverpool F.C."
-    results[0]["annotations"][0]["entity"] = "Liverpool FC (misspelt)"
+        result["annotations"][0]["entity"] = "Jimmy Page"
+    results[0]["annotations"][0]["entity"] = "Jimy Page (misspelt)"
     corrected, out = write_lines(tmp_path / "corrected.jsonl", results), tmp_path / "model.json"
     documents = write_lines(tmp_path / "documents.jsonl", sent)
     printed = cpsr("train", "--kb", demo_kb, "--out", out, corrected, "--documents", documents)
     assert printed.returncode == 0, printed.stderr
-    assert b"lacks 1 of the answers, which count as NIL: 'Liverpool FC (miss" in printed.stderr
+    assert b"lacks 1 of the answers, which count as NIL: 'Jimy Page (miss" in printed.stderr
     (row,) = (each.split() for each in printed.stdout.splitlines() if each.startswith(b"held out"))
     assert row[2] == b"200" and float(row[3]) < 5 and float(row[4]) > 95
     trained = Linker.open(demo_kb, model=out)
-    assert titles(trained.link(sent[0])) == ["Liverpool F.C."]
+    assert titles(trained.link(sent[0])) == ["Jimmy Page"]
     assert titles(trained.link(names("Page", "Led Zeppelin"))) == ["Jimmy Page", "Led Zeppelin"]
 
 
 @pytest.mark.slow
 def test_a_model_that_is_worse_on_another_source_is_written_only_by_force(demo_kb, tmp_path):
     gold, out = write_lines(tmp_path / "gold.jsonl", habit(200)), tmp_path / "model.json"
-    other = write_lines(tmp_path / "other.jsonl", habit(20, gold="Liverpool"))
+    other = write_lines(tmp_path / "other.jsonl", habit(20, gold="Larry Page"))
     out.write_text("the last model")
     refused = cpsr("train", "--kb", demo_kb, "--out", out, gold, "--check", other)
     assert refused.returncode == 1 and f"worse on {other}, so".encode() in refused.stderr

@@ -57,7 +57,8 @@ def test_results_keep_the_key_headers_and_encoding(pipeline, linker):
 
     wait_until(lambda: worker.metric("cpsr_documents_total") == 2, "the metrics")
     assert worker.metric("cpsr_tombstones_total") == 1
-    assert worker.metric("cpsr_linked_mentions_total", via="clique") == 6
+    linked = [worker.metric("cpsr_linked_mentions_total", via=via) for via in ("clique", "sure")]
+    assert linked[0] > 0 and sum(linked) == 6
     assert worker.metric("cpsr_nil_mentions_total", cause="not_a_name") == 2
     assert worker.metric("cpsr_iterations_total") >= 2
     assert worker.metric("cpsr_stage_seconds_total", stage="cliques") > 0
