@@ -19,7 +19,7 @@ from cpsr.stats import LinkingStats
 from cpsr.text.labels import label_kind
 from cpsr.text.names import Words, normalise, split_words
 
-_BATCH_MENTIONS = 8_000
+_BATCH_MENTIONS = 4_000
 _CHARACTERS_A_MENTION = 200
 
 

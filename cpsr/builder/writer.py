@@ -28,6 +28,8 @@ from cpsr.kb.tables import TABLES, Loading
 from cpsr.kernels.compiler import Array
 
 _NOT_DATA = ("LOG", "LOCK", "rocksdict-config.json")
+# Linux keeps what is written in large pieces in huge pages, which are quicker to read at random.
+_WRITE_BYTES = 32 << 20
 
 
 class Append(Protocol):
@@ -80,7 +82,7 @@ class Writer:
         count = 0
         path = self._folder / TABLES[name].file
         path.unlink(missing_ok=True)  # it may be a hard link to a file of the KB in use
-        with path.open("wb") as file:
+        with path.open("wb", _WRITE_BYTES) as file:
 
             def append(rows: Array) -> int:
                 nonlocal count

@@ -2,8 +2,9 @@
 
 import io
 import mmap
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,8 @@ class KBFolder:
     def _map(self, name: str) -> mmap.mmap | bytes:
         try:
             with self._path_of(name).open("rb") as file:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.peek(1) else b""
+                is_empty = not os.fstat(file.fileno()).st_size
+                return b"" if is_empty else _in_huge_pages(file.fileno())
         except OSError as error:
             raise damaged(self.path, f"{self.manifest.folder}/{name}: {error.strerror}") from None
 
@@ -145,6 +147,14 @@ class KBFolder:
             yield
         except Exception as error:  # rocksdict raises plain Exceptions
             raise damaged(self.path, str(error)) from None
+
+
+def _in_huge_pages(file: int) -> mmap.mmap:
+    """Map a file. Where Linux can, it then reads it into huge pages, which speeds up random reads."""
+    mapping = mmap.mmap(file, 0, access=mmap.ACCESS_READ)
+    with suppress(AttributeError, OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return mapping
 
 
 def _as_array(content: mmap.mmap | bytes) -> Array:

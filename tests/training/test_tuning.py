@@ -94,7 +94,7 @@ def test_the_comparison_has_the_f1_of_cpsr_eval(linker):
 def test_a_kb_with_a_table_built_in_trains_on_its_ids_and_without_its_training_pages(tmp_path):
     own, kb = EntityUpdate("Zentrix Labs", id="C1"), tmp_path / "kb"
     build_kb([in_memory(demo_pages()), built_in(own)], kb)
-    view, pages, _ = own_links_training_set(KnowledgeBase(kb))
+    view, pages, *_ = own_links_training_set(KnowledgeBase(kb))
     assert pages and Linker(view, LinkingOptions()).kb is view
     gold = write_lines(tmp_path / "gold.jsonl", habit(20, "Zentrix Labs", "C1"))
     printed = cpsr("train", "--kb", kb, "--out", tmp_path / "model.json", gold)
