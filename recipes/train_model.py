@@ -18,7 +18,7 @@ from recipes.unlinked_names import with_unlinked_names
 KB_SIZES = (1, 4, 16)
 # Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
 SET_WEIGHTS = {"aida": 2, "wiki": 0.8, "news": 1.3}
-SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.6, 1, 0.5
+SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.7, 1.5, 0.5
 RIVAL_PRIOR = 0.15
 
 
