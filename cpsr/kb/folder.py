@@ -150,7 +150,7 @@ class KBFolder:
 
 
 def _in_huge_pages(file: int) -> mmap.mmap:
-    """Map a file. Where Linux can, it then reads it into huge pages, which speeds up random reads."""
+    """Map a file, and ask Linux to read it into huge pages, which speed up random reads."""
     mapping = mmap.mmap(file, 0, access=mmap.ACCESS_READ)
     with suppress(AttributeError, OSError):
         mapping.madvise(mmap.MADV_HUGEPAGE)

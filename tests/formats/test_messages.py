@@ -227,3 +227,13 @@ def test_the_asyncapi_file_names_the_workers_topics_and_headers():
     assert messages["deadLetter"]["headers"]["properties"].keys() == ADDED_HEADERS
     for name in ("document", "result"):
         assert (SCHEMAS / messages[name]["payload"]["$ref"]).is_file()
+
+
+@pytest.mark.parametrize("before", [0, 39])
+def test_a_wrong_unit_is_noticed_among_many_mentions_wherever_it_starts_to_matter(linker, before):
+    text = "Paris won " * before + "🎸 " + "Paris won " * (40 - before)
+    starts = [10 * n + 3 * (n >= before) for n in range(40)]  # in UTF-16
+    sent = {"text": text, "mentions": [{"start": at, "end": at + 5} for at in starts]}
+    with pytest.raises(DocumentError, match="utf16"):
+        linker.link(sent)
+    assert {each.text for each in linker.link(sent | {"offsets": "utf16"}).annotations} == {"Paris"}

@@ -154,10 +154,11 @@ def test_jaccard_is_that_of_python_sets(pages, hubs):
     # Multiples of a power of two collide in the hash table.
     pool = range(pages) if pages < 100 else range(0, pages, 1 << 12)
     sets = [set(rng.sample(pool, rng.randint(0, 9))) for _ in range(25)] + [set()]
-    entities = [rng.randrange(26) for _ in range(40)] + [25, 25]
-    groups = [n // 3 for n in range(40)] + [20, 21]
+    # More nodes than one round enters, and a last group that is only looked up.
+    entities = [25, 25] + [rng.randrange(26) for _ in range(140)]
+    groups = [-2, -1] + [min(n // 3, 40) for n in range(140)]
     expected = {}
-    for a, b in combinations(range(42), 2):
+    for a, b in combinations(range(142), 2):
         one, other = sets[entities[a]], sets[entities[b]]
         jaccard = 1 if entities[a] == entities[b] else len(one & other) / (len(one | other) or 1)
         if jaccard and groups[a] != groups[b]:

@@ -61,3 +61,9 @@ def test_any_text_has_few_spellings_and_none_is_itself(name):
     spellings = [each.name for each in respellings(name)]
     assert len(spellings) <= MOST_SPELLINGS
     assert not {name, ""} & {*spellings, *name_variants(name)}
+
+
+def test_an_adjective_and_an_inverted_name_lead_to_the_title():
+    assert respellings("Boston-based")[0].name == "Boston"
+    assert respellings("Finance Ministry")[0].name == "Ministry of Finance"
+    assert respellings("Rolls-Royce") == respellings("Ministry") == ()

@@ -3,7 +3,7 @@
 import pytest
 
 from cpsr.kb.type_cues import stated_type
-from cpsr.text.labels import ORGANISATION, PERSON
+from cpsr.text.labels import ORGANISATION, PERSON, PLACE, UNKNOWN
 from tests.helpers.dumps import dump, marked, pages_in, wiki_page
 
 
@@ -56,3 +56,18 @@ def test_a_title_is_reached_in_its_other_script(tmp_path):
 def test_the_infobox_of_musicians_leaves_the_type_to_the_text():
     assert stated_type("Tarn", ["musical artist"], "Tarn were a rock band.") == ORGANISATION
     assert stated_type("Tarn", ["musical artist"], "Tarn is a singer.") == PERSON
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "kind"),
+    [
+        ("Veloria", "Veloria is a federal republic consisting of nine states.", PLACE),
+        ("NTA", "The NTA is a military alliance with nine members.", ORGANISATION),
+        ("Velorian Department of Justice", "", ORGANISATION),
+        ("Gulf of Veloria", "", PLACE),
+        ("Bank", "", UNKNOWN),
+        ("Blood bank", "", UNKNOWN),
+    ],
+)
+def test_a_type_is_told_by_the_first_sentence_or_the_head_of_the_title(title, text, kind):
+    assert stated_type(title, [], text) == kind
