@@ -22,7 +22,7 @@ from cpsr.cli.evaluate import open_each
 from cpsr.cli.options import Linking
 from cpsr.cli.tables import print_table
 from cpsr.formats.messages import JSON, MSGPACK
-from recipes.materials import sample_kb
+from recipes.materials import wide_kb
 from tests.bench import large
 from tests.bench.measuring import cpu_seconds, messages, process_cpu_seconds
 from tests.bench.through_kafka import backlog_cpu
@@ -156,7 +156,7 @@ if __name__ == "__main__":
     parser.add_argument("--large", action="store_true", help="with the generated KB and news")
     parser.add_argument("--rounds", type=int, choices=(1, 2, 3), default=1)
     given = parser.parse_args()
-    kb = large.large_kb() if given.large else sample_kb().path
+    kb = large.large_kb() if given.large else wide_kb().path
     if given.large:
         lines, other = large.news_messages(3 * ARTICLES, 200_000), large.news_messages(ARTICLES)
     else:

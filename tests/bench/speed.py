@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from cpsr import Linker
 from cpsr.documents import MAX_MENTIONS
 from cpsr.formats.messages import JSON
-from recipes.materials import SETS, data_folder, sample_kb
+from recipes.materials import SETS, data_folder, sample_kb, wide_kb
 from tests.bench import through_kafka
 from tests.bench.measuring import (
     CORES,
@@ -35,7 +35,7 @@ ROUNDS = 5
 
 
 def warm_linker(method="cpsr"):
-    linker = Linker.open(sample_kb().path, method=method)
+    linker = Linker.open(wide_kb().path, method=method)
     # The thesis's method is slow on these long pages, and needs only its kernels loaded.
     linker.link_messages(warm_up_messages()[: 100 if method == "cpsr-thesis" else None])
     return linker
@@ -129,12 +129,12 @@ def profile(_):
 def start(folder):
     warm_linker()
     (folder / "one").write_bytes(encode(names("London")))
-    runs = [seconds_to_run("link", "--kb", sample_kb().path, folder / "one") for _ in range(ROUNDS)]
+    runs = [seconds_to_run("link", "--kb", wide_kb().path, folder / "one") for _ in range(ROUNDS)]
     print(f"warm start of `cpsr link`, with one document: {median(runs):.1f} s")
 
 
 def kafka(folder):
-    through_kafka.run(sample_kb().path, folder)
+    through_kafka.run(wide_kb().path, folder)
 
 
 PARTS = {part.__name__: part for part in (build, thesis, spacy, library, profile, start, kafka)}
