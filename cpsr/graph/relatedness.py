@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cpsr.kb.records import Arrays
-from cpsr.kernels.bit_counts import LANES, count_bits
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.hash_table import table_size
+from cpsr.kernels.vector_sums import LANES, count_bits
 
 EDGE = np.dtype([("one", "u4"), ("other", "u4"), ("shared", "f8"), ("jaccard", "f8")])
 # A node's in-links, `in_links[start:end]`, and what is done with them.

@@ -5,6 +5,7 @@ import numpy as np
 from cpsr.kb.records import TOPIC_SIZE
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.hash_table import find_slot, masked_slot
+from cpsr.kernels.vector_sums import add_rows
 
 UNIT = 127
 _AHEAD = 24
@@ -36,13 +37,9 @@ def word_rows(vocabulary: Array, stems: Array) -> Array:
 def add_topics(word_topics: Array, rows: Array, total: Array) -> None:
     """Add the vectors [row, TOPIC_SIZE] of `rows` [word] to `total` [TOPIC_SIZE].
 
-    They are integers, so the order of the words does not matter.
+    They are integers, so the order of the words does not matter. TOPIC_SIZE must be 64.
     """
-    for i in range(len(rows)):
-        prefetch(word_topics, rows[min(i + _AHEAD, len(rows) - 1)])
-        vector = word_topics[rows[i]]
-        for axis in range(TOPIC_SIZE):
-            total[axis] += vector[axis]
+    add_rows(word_topics, rows, total)
 
 
 @inline_kernel

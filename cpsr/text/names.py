@@ -18,7 +18,7 @@ CASE_COUNT = 3
 SPACE = 32
 # Longer runs of capitals are headlines more often than acronyms.
 _LONGEST_ACRONYM = 4
-_STEM_LENGTH = 6
+_STEM_LENGTH, _STEM_FACTOR = 6, np.uint32(0x9E3779B1)
 
 # Columns of the folding table. Past its last row there are only ideographs, which stay as they are.
 LETTER, IS_UPPER, FOLDED = range(3)
@@ -202,54 +202,68 @@ class Words(NamedTuple):
 
 
 @inline_kernel
-def _find_words(text: Array, table: Array, letters: Array, limits: Array, ends: Array) -> int:
-    """Write the folded `letters` of a `text` [code point] with no spaces, and count its words.
+def _find_runs(text: Array, table: Array, letters: Array, edges: Array) -> int:
+    """Write the folded `letters` of a `text` [code point], and count its runs between spaces.
 
-    Word `i` has `letters[limits[i]:limits[i + 1]]`, and ends at `ends[i]` of the text. Each array
-    needs a place to spare, since every character writes to the next one. That keeps the loop free
-    of branches.
+    Run `i` is `letters[edges[2 * i]:edges[2 * i + 1]]`. `edges` needs a place to spare, since every
+    character writes to the next one. That keeps the loop free of branches.
     """
-    one, is_in_word = np.uint64(1), False
-    words = count = limits[0] = np.uint64(0)
+    count, was_space = np.uint64(0), True
     for position in range(np.uint64(len(text))):
         character = text[position]
         letter = table[character, LETTER] if character < _TABLE_ROWS else np.int32(character)
-        letters[count], limits[words + one], ends[words] = letter, count, position
-        is_letter = (letter != SPACE) & (letter != _IGNORED)
-        count += np.uint64(is_letter)
-        words += np.uint64((letter == SPACE) & is_in_word)
-        is_in_word = is_letter | (is_in_word & (letter != SPACE))
-    limits[words + one], ends[words] = count, len(text)
-    return int(np.int64(words) + is_in_word)
+        letters[position], edges[count] = letter, position
+        count += np.uint64((letter == SPACE) != was_space)
+        was_space = letter == SPACE
+    edges[count] = len(text)
+    return int(np.int64(count) + 1) // 2
 
 
 @inline_kernel
-def _stem_of(letters: Array, start: np.uint64, end: np.uint64) -> np.uint32:
-    """A hash of the first of `letters[start:end]`. It reads _STEM_LENGTH places, whatever `end`."""
-    stem = np.uint32(0)
+def _stem_of(letters: Array, start: np.uint32, end: np.uint32) -> tuple[np.uint32, bool]:
+    """A hash of the first few of `letters[start:end]` that are not ignored, and whether any is.
+
+    It may read _STEM_LENGTH places, whatever `end` is.
+    """
+    stem = longer = np.uint32(0)
+    is_plain = True
     for place in range(_STEM_LENGTH):
-        at = start + np.uint64(place)
-        longer = np.uint32((stem ^ letters[at]) * np.uint32(0x9E3779B1))
-        stem ^= (stem ^ longer) & np.uint32(-np.int32(at < end))  # `longer` if so, with no branch
-    return stem
+        letter = letters[np.uint32(start + place)]
+        longer = np.uint32((longer ^ letter) * _STEM_FACTOR)
+        stem = longer if start + place < end else stem
+        is_plain &= letter != _IGNORED
+    if is_plain:
+        return stem, True
+    stem, length = np.uint32(0), 0
+    for letter in letters[start:end]:
+        if letter != _IGNORED and length < _STEM_LENGTH:
+            stem, length = np.uint32((stem ^ letter) * _STEM_FACTOR), length + 1
+    return stem, length > 0
+
+
+@inline_kernel
+def _split_texts(texts: Ragged, table: Array, letters: Array, edges: Array, words: Words) -> None:
+    """Fill in `words` for `split_words`. `letters` and `edges` are scratch."""
+    (stems, bounds), count = words.stems, np.uint64(0)
+    for text in range(len(bounds) - 1):
+        first = texts.bounds[text]
+        runs = _find_runs(texts.values[first : texts.bounds[text + 1]], table, letters, edges)
+        for run in range(runs):
+            start, end = edges[np.uint64(2 * run)], edges[np.uint64(2 * run + 1)]
+            (stems[count], is_word), words.ends[count] = _stem_of(letters, start, end), first + end
+            count += np.uint64(is_word)
+        bounds[text + 1] = count
 
 
 @kernel
 def split_words(texts: Ragged, table: Array) -> Words:
     """The words of texts that are given as code points: a list of stems for each text."""
-    count = len(texts.bounds) - 1
-    stems = np.empty(len(texts.values) // 2 + count + 1, np.uint32)
-    ends, limits = np.empty(len(stems), np.int32), np.empty(len(stems) + 1, np.uint64)
-    letters = np.empty(len(texts.values) + _STEM_LENGTH, np.uint32)
-    bounds = np.zeros(count + 1, np.int64)
-    for text in range(count):
-        start, first = texts.bounds[text], bounds[text]
-        own = texts.values[start : texts.bounds[text + 1]]
-        bounds[text + 1] = first + _find_words(own, table, letters, limits, ends[first:])
-        for word in range(bounds[text + 1] - first):
-            stems[first + word] = _stem_of(letters, limits[word], limits[word + 1])
-            ends[first + word] += start
-    return Words(Ragged(stems[: bounds[count]], bounds), ends[: bounds[count]])
+    size, bounds = len(texts.values) // 2 + len(texts.bounds), np.zeros(len(texts.bounds), np.int64)
+    stems, ends = np.empty(size, np.uint32), np.empty(size, np.int32)
+    room = len(texts.values) + _STEM_LENGTH
+    letters, edges = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    _split_texts(texts, table, letters, edges, Words(Ragged(stems, bounds), ends))
+    return Words(Ragged(stems[: bounds[-1]], bounds), ends[: bounds[-1]])
 
 
 @inline_kernel

@@ -1,4 +1,4 @@
-"""How often each bit is set among many words, with all 64 sums in one vector value."""
+"""Sums of 64 lanes that stay in one vector value. As loops, the compiler keeps them in memory."""
 
 from typing import Any
 
@@ -11,6 +11,35 @@ from cpsr.kernels.compiler import Array, inline_kernel
 
 LANES = 64
 _MOST_IN_A_BYTE = 255
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_rows(_typing_context: Any, matrix: Any, rows: Any, total: Any) -> Any:
+    """Add the `rows` [n] of an int8 `matrix` [row, LANES] to the int32 `total` [LANES].
+
+    Only kernels can call it. `rows` is uint32, and all three arrays must be contiguous.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, places, target = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        small, large = (ir.VectorType(ir.IntType(width), LANES) for width in (8, 32))
+        address = builder.bitcast(target.data, large.as_pointer())
+        running = cgutils.alloca_once_value(builder, builder.load(address, align=4))
+        with cgutils.for_range(builder, places.nitems) as loop:
+            place = builder.zext(
+                builder.load(builder.gep(places.data, [loop.index])), cgutils.intp_t
+            )
+            row = builder.gep(builder.bitcast(source.data, small.as_pointer()), [place])
+            widened = builder.sext(builder.load(row, align=1), large)
+            builder.store(builder.add(builder.load(running), widened), running)
+        builder.store(builder.load(running), address, align=4)
+
+    fits = (matrix.dtype, rows.dtype, total.dtype) == (numba.int8, numba.uint32, numba.int32)
+    is_packed = matrix.layout == rows.layout == total.layout == "C"
+    return (numba.void(matrix, rows, total), generate) if fits and is_packed else None
 
 
 @inline_kernel
