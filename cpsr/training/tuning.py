@@ -20,10 +20,10 @@ from cpsr.training.augmentation import augment, excerpt
 from cpsr.training.fit import Examples, fit_near
 from cpsr.training.train import TrainingSet, final_examples, gold_examples, joined
 
-_PRIOR_PRECISION = 100
+_PRIOR_PRECISION = 200
 _MIN_RIGHT_ANSWERS = 10
 _REHEARSED_MENTIONS = 15_000
-_REHEARSED_WEIGHT = 0.25  # of a group, where a gold mention has about 1
+_REHEARSED_WEIGHT = 0.6  # of a group, where a gold mention has about 1
 _EXCERPT_MENTIONS = (2, 4, 8, 16, 32)
 _LABELS = {"person": "PER", "place": "LOC", "organisation": "ORG", "other": "MISC"}
 

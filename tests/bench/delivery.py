@@ -93,4 +93,4 @@ def main(kb, rounds=5):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Path(sys.argv[1]).resolve(), *sys.argv[2:])
