@@ -22,8 +22,9 @@ SHIPPED_SPOTTER = Path(__file__).with_name("default-spotter.json")
 
 _BUFFERED_SPANS = 128
 _FEATURE_COUNT = len(SPOT_FEATURES)
-# The log odds of a probability of 0.3. Overlapping readings of one name share its probability.
-_MIN_SCORE = -0.85
+_MIN_PROBABILITY = 0.3
+# The log odds under which a span is not even one of several readings of a name.
+_MIN_SCORE = -2.0
 
 # Each word's SHARES, in percent.
 WordShares = dict[str, tuple[int, int, int, int]]
@@ -127,13 +128,29 @@ def _find(
             if span.is_sure or score >= _MIN_SCORE:
                 found.extend((span.start, span.end, np.int32(span.is_sure)))
                 scores.append(np.float32(-np.inf) if span.is_sure and not span.is_added else score)
-    spans = np.array(found, np.int64).reshape(-1, 3)
-    is_kept, is_taken = np.ones(len(spans), np.bool_), np.zeros(len(characters), np.bool_)
-    for i in np.argsort(-np.array(scores), kind="mergesort"):
-        if scores[i] >= _MIN_SCORE:
-            if not is_taken[spans[i, 0] : spans[i, 1]].any():
-                is_taken[spans[i, 0] : spans[i, 1]] = True
-            else:
-                is_kept[i] = spans[i, 2]
+    return _without_losers(
+        np.array(found, np.int64).reshape(-1, 3), np.array(scores), len(characters)
+    )
+
+
+@kernel
+def _without_losers(spans: Array, scores: Array, length: int) -> Array:
+    """The starts and ends [span, 2] to keep, of `spans` [span, 3] in a text of `length`.
+
+    The third column says that a span is sure, and `scores` [span] are log odds. Readings that
+    overlap, as `Paris` and `Paris & London` do, share one probability. So a span needs
+    _MIN_PROBABILITY only together with the others that cover its start.
+    """
+    cover, is_taken = np.zeros(length, np.float32), np.zeros(length, np.bool_)
+    for i in range(len(spans)):
+        probability = 1 / (1 + np.exp(-scores[i]))
+        for at in range(spans[i, 0], spans[i, 1]):
+            cover[at] += probability
+    is_kept = spans[:, 2] > 0
+    for i in np.argsort(-scores, kind="mergesort"):
+        start, end = spans[i, 0], spans[i, 1]
+        is_likely = scores[i] >= _MIN_SCORE and cover[start] >= _MIN_PROBABILITY
+        if is_likely and not is_taken[start:end].any():
+            is_kept[i] = is_taken[start:end] = True
     kept: Array = spans[is_kept][:, :2].copy()
     return kept

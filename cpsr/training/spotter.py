@@ -123,8 +123,8 @@ def _word_shares(counts: _WordCounts) -> WordShares:
 def _lone_sentences(document: Document, random: np.random.Generator) -> Iterator[Document]:
     """The sentences whose first word is no name, each as a document of its own.
 
-    `He` and `She` give way to surnames that are ordinary words too. Only what follows tells those
-    from the other first words, as in `Page played` and `Prices rose`.
+    `He` and `She` give way to surnames that are ordinary words too, and to words that are no
+    surnames. These are hard to tell apart, as in `Page said` and `Police said`.
     """
     spans = [(each.start or 0, each.end or 0) for each in document.mentions]
     for found in _SENTENCE.finditer(document.text or ""):
@@ -133,10 +133,14 @@ def _lone_sentences(document: Document, random: np.random.Generator) -> Iterator
         inside = [
             (start, end) for start, end in spans if found.start() < start < end <= found.end()
         ]
-        is_person = found[1].lower() in listed("subject_pronouns")
-        for _ in range(_SURNAMES_A_SENTENCE if is_person else 1):
-            surname = pick(word_lists()["ordinary_surnames"].split(), random).title()
-            first = surname if is_person else found[1]
+        firsts = [(found[1], False)]
+        if found[1].lower() in listed("subject_pronouns"):
+            surnames, nouns = (
+                word_lists()[f"ordinary_{x}"].split() for x in ("surnames", "subjects")
+            )
+            firsts = [(pick(surnames, random).title(), True) for _ in range(_SURNAMES_A_SENTENCE)]
+            firsts.append((pick(nouns, random).title(), False))
+        for first, is_person in firsts:
             shift = len(first) - found.end(1)
             others = [Mention(start + shift, end + shift) for start, end in inside]
             yield Document([Mention(0, len(first))] * is_person + others, first + found[2])

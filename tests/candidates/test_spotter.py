@@ -36,6 +36,7 @@ def spots(linker, text):
         "Write to London@example.org, or see https://example.org/Peru and www.London.org now.",
         "The file is called old_London_map today.",
         "Thanks. It was a long day, and I slept.",
+        "Police said nothing, and he flew from [London] & [Seattle] to [Peru].",
         "",
     ],
 )
