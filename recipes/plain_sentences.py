@@ -8,15 +8,18 @@ import re
 
 from msgspec.structs import replace
 
-from cpsr.formats.gold import GoldDocument
+from cpsr.formats.gold import GoldDocument, GoldMention
 from cpsr.formats.offsets import read_spans
 from cpsr.gold import gold_entities
 from cpsr.kernels.ragged import code_points
+from cpsr.text.affixes import word_lists
 from cpsr.text.labels import ORGANISATION, label_kind
 from cpsr.text.names import normalise
+from cpsr.training.name_noise import pick
 
 WELL_KNOWN_IN_LINKS, FAMOUS_LINKS = 40, 100
 NAMES_A_DOCUMENT = 4
+DATELINES, TOWNS_AMONG = 1_000, 400_000
 PLAIN_WORDS = re.compile(r"(?<= )[a-z]+(?: [a-z]+){3,9}(?=[ ,.])")
 
 
@@ -43,6 +46,26 @@ def in_plain_sentences(documents, phrases, kb, random):
                 forms = [names[i], names[i].split()[0]]
                 made.append(_sentences(forms, document.mentions[i], phrases, random))
     return made
+
+
+def datelines(phrases, kb, random):
+    """Short documents with one of the KB's towns before its region, as in `Salem, Ore.`"""
+    regions, made = word_lists()["regions"], []
+    for entity in kb.most_linked(TOWNS_AMONG):
+        town, _, region = entity.title.partition(", ")
+        if region in regions and entity.type == "place":
+            written = pick([region, regions[region].split()[0].rstrip(".") + "."], random)
+            words = phrases[random.integers(len(phrases))]
+            cut = random.integers(len(words))
+            before = " ".join([*words[:cut], pick(["in", "at", "of", "to"], random), ""])
+            start, middle = len(before), len(before) + len(town)
+            mentions = [
+                GoldMention(start, middle, label="LOC", gold=entity.title),
+                GoldMention(middle + 2, middle + 2 + len(written), label="LOC", gold=region),
+            ]
+            text = f"{before}{town}, {written} {' '.join(words[cut:])}."
+            made.append(GoldDocument(mentions, text))
+    return [made[i] for i in random.permutation(len(made))[:DATELINES]]
 
 
 def _goes_by_first_word(name, mention, kb):

@@ -12,7 +12,7 @@ from cpsr.text.names import normalise
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet, train
 from recipes.materials import SETS, gold_kb, labelled_gold, ner_documents, sample_kb, wide_kb
-from recipes.plain_sentences import in_plain_sentences, plain_phrases
+from recipes.plain_sentences import datelines, in_plain_sentences, plain_phrases
 from recipes.unlinked_names import with_unlinked_names
 
 KB_SIZES = (1, 4, 16)
@@ -50,7 +50,8 @@ def wide_sets(wide, sets):
     own = own_links_training_set(wide)
     pages = [without_missing_redirects(page, wide) for page in own.documents]
     documents = [document for name in SETS for document in sets[name]]
-    plain = in_plain_sentences(documents, plain_phrases(documents), wide, np.random.default_rng(0))
+    phrases, random = plain_phrases(documents), np.random.default_rng(0)
+    plain = in_plain_sentences(documents, phrases, wide, random) + datelines(phrases, wide, random)
     return [
         *(TrainingSet(wide, sets[name], SET_WEIGHTS[name]) for name in SETS),
         TrainingSet(wide, plain, PLAIN_WEIGHT, variations=2),
