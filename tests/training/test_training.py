@@ -68,7 +68,7 @@ def topical_pages():
 def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_path):
     pages = topical_pages()
     build_kb([in_memory(pages)], tmp_path / "kb")
-    view, held_out, _ = own_links_training_set(KnowledgeBase(tmp_path / "kb"))
+    view, held_out, *_ = own_links_training_set(KnowledgeBase(tmp_path / "kb"))
     texts = {document.text for document in held_out}
     build_kb([in_memory(each for each in pages if each.text not in texts)], tmp_path / "rest")
     rest = KnowledgeBase(tmp_path / "rest")
