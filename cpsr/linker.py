@@ -190,7 +190,7 @@ class Linker:
         entities = self.kb.most_linked(2)
         self.link({"mentions": [{"text": each.title, "pin": each.key} for each in entities * 2]})
         self.link({"mentions": [{"text": "Warming &amp; Up Inc"}]})  # a name with other readings
-        self.link_messages([b'{"mentions": []}'])
+        self._link([self.prepare(Document([]))], LinkingStats(), is_json=[True])
         if self.options.spot:
             self.link({"text": entities[0].title if entities else "Warming"})
 
