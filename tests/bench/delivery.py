@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from tests.bench.measuring import CORES, messages, on_core, process_cpu_seconds
 from tests.helpers.kafka import Broker, Pipeline, free_port, wait_until
 
-DOCUMENTS = 60_000
+DOCUMENTS = 200_000
 ROUND_TRIP_MS = 30
 
 
@@ -52,6 +52,8 @@ def _work_off(pipeline, worker, values):
     worker.process.send_signal(signal.SIGSTOP)
     for number, value in enumerate(values):
         pipeline.send(value, f"doc-{number}")
+        if number % 50_000 == 0:  # before the client's queue is full
+            pipeline.flush()
     pipeline.flush()
     ends = pipeline.ends(pipeline.input)
     start, cpu = time.perf_counter(), process_cpu_seconds(worker.process.pid)

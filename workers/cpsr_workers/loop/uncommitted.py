@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from cpsr_workers.loop.routing import LinkedBatch
 
 # Linking pauses while this much waits for the delivery before it.
-_WAITING_BYTES = 12 << 20
+_WAITING_BYTES = 32 << 20
 # While more input is waiting, batches gather for this long, so that each commit covers several.
 _LINGER_SECONDS = 0.1
 
