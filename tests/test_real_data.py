@@ -49,7 +49,7 @@ def test_the_thesis_is_exact_and_agrees_with_networkx_on_real_documents(sample_k
     ("marked", "expected"),
     [
         ("[John Smithers|PER] flew to [Germany|LOC].", [None, "Germany"]),
-        ("[John Smithers] spoke. [Smithers] left.", [None, None]),
+        ("[John Smithers|PER] spoke. [Smithers] left.", [None, None]),
         ("[GERMANY|LOC] and [the Soviet Union|LOC]", ["Germany", "Soviet Union"]),
         ("[Barack Obama's|PER] visit to [Sao Paulo|LOC]", ["Barack Obama", "São Paulo"]),
         ("[Arnold Schwarzeneger|PER] of [California|LOC]", ["Arnold Schwarzenegger", "California"]),

@@ -23,8 +23,8 @@ SHIPPED_SPOTTER = Path(__file__).with_name("default-spotter.json")
 _BUFFERED_SPANS = 128
 _FEATURE_COUNT = len(SPOT_FEATURES)
 _MIN_PROBABILITY = 0.3
-# The log odds under which a span is not even one of several readings of a name.
-_MIN_SCORE = -2.0
+# The log odds that a span needs in order to be kept, and to count towards the others.
+_MIN_SCORE, _LEAST_COUNTED = -1.7, -2.5
 
 # Each word's SHARES, in percent.
 WordShares = dict[str, tuple[int, int, int, int]]
@@ -125,7 +125,7 @@ def _find(
         token, count = write_spans(text, token, buffer)
         for i, score in enumerate(forward(Network(hidden, output), features[:count])):
             span = buffer.spans[i]
-            if span.is_sure or score >= _MIN_SCORE:
+            if span.is_sure or score >= _LEAST_COUNTED:
                 found.extend((span.start, span.end, np.int32(span.is_sure)))
                 scores.append(np.float32(-np.inf) if span.is_sure and not span.is_added else score)
     return _without_losers(

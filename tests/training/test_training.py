@@ -94,7 +94,9 @@ def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_p
         head = heads[profile["in_links_start"] :][: profile["in_links"]]
         assert not np.isin(head, [document.id for document in held_out]).any()
 
-    assert cpsr("train", "--kb", tmp_path / "kb", "--out", tmp_path / "own.json").returncode == 0
+    # So few pages move the model only if it is held loosely.
+    options = ["--kb", tmp_path / "kb", "--out", tmp_path / "own.json", "--stiffness", 0.1]
+    assert cpsr("train", *options).returncode == 0
     linker = Linker.open(tmp_path / "kb", model=tmp_path / "own.json")
     found = titles(linker.link(names("Name3x", "Landmark 7x1", "Landmark 7x2")))
     assert found[0] == "Name3x (topic 7)"
