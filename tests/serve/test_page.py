@@ -37,7 +37,8 @@ def server(demo_kb, linker):
         server.client.post("/page/correct", json={"text": PLAIN, "name": "zeps", "entity": "Peru"})
         server.client.post("/page/search", json={"query": "Peru"})
         yield server
-    assert (server.process.returncode, server.log) == (0, "")
+    logged = [line for line in server.log.splitlines() if "compiling its kernels" not in line]
+    assert (server.process.returncode, logged) == (0, [])
 
 
 @pytest.fixture(scope="module")
