@@ -14,7 +14,7 @@ from cpsr.kb import records
 from cpsr.kb.titles import PART_SOURCES, part_keys, split_title
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import code_points
-from cpsr.text.lexicon import AFFIX, keys_without_legal_forms, make_lexicon
+from cpsr.text.lexicon import AFFIX, Lexicon, keys_without_legal_forms, make_lexicon
 from cpsr.text.names import ACRONYM, CASE_COUNT, folding_table, normalise
 
 # Parts of titles ("Tendulkar", "Chicago" for a club) are guesses: few are kept, of linked entities.
@@ -83,6 +83,7 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
     """Write `names`, the arrays in front of it, and the folding table that keys them."""
     folding = folding_table()
     writer.array("folding", folding)
+    lexicon = make_lexicon(folding, np.empty(0, AFFIX))
     corpus.sql.execute("""
         CREATE OR REPLACE TABLE spellings
         (key UBIGINT, entity INT, letter_case UTINYINT, sources INT)
@@ -96,7 +97,7 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
             names = normalise(code_points(spellings), folding)
             _add(corpus, names.keys, entities, names.cases, source)
             if source == records.TITLE:
-                _add_title_forms(corpus, entities, spellings, folding, linked_entities)
+                _add_title_forms(corpus, entities, spellings, folding, lexicon, linked_entities)
     corpus.sql.execute(_NAMES)
     count = corpus.count("name_counts")
     runs = group_by_key(map(_senses, corpus.batches(_SENSES)))
@@ -105,7 +106,12 @@ def write_names(corpus: Corpus, writer: Writer) -> None:
 
 
 def _add_title_forms(
-    corpus: Corpus, entities: Array, titles: Sequence[str], folding: Array, linked_entities: int
+    corpus: Corpus,
+    entities: Array,
+    titles: Sequence[str],
+    folding: Array,
+    lexicon: Lexicon,
+    linked_entities: int,
 ) -> None:
     bare, qualifiers = zip(*map(split_title, titles), strict=True)
     names = normalise(code_points(bare), folding)
@@ -115,7 +121,6 @@ def _add_title_forms(
     for keys, source in zip(part_keys(names.folded), PART_SOURCES, strict=True):
         _add(corpus, keys * (entities < linked_entities), entities, no_case, source)
     # A company goes by its name without the legal form, even if no page links to it.
-    lexicon = make_lexicon(folding, np.empty(0, AFFIX))
     keys = keys_without_legal_forms(names.folded, lexicon.words)
     _add(corpus, keys, entities, no_case, records.TITLE_START)
 
