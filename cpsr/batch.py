@@ -38,7 +38,8 @@ def prepare(document: Document, kb: KnowledgeBase) -> PreparedDocument:
     """Check a document's mentions and look up its pins. Raises DocumentError if one is wrong."""
     spans = read_spans(document)
     pins = {}
-    if wanted := {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}:
+    if [each for each in document.mentions if each.pin]:
+        wanted = {i: mention.pin for i, mention in enumerate(document.mentions) if mention.pin}
         for mention, record in zip(wanted, kb.find(list(wanted.values())), strict=True):
             if record is None:
                 problem = f"mention {mention} is pinned to a title or QID that the KB lacks"

@@ -7,6 +7,7 @@ import numpy as np
 
 from cpsr.batch import END, START, Groups
 from cpsr.candidates.longer_names import LongerNames, find_longer_names
+from cpsr.formats.columns import MISSING, Shared
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 from cpsr.names.folding import ACRONYM, LOWER_CASE, SPACE, Names, extend_key, key_of
 from cpsr.names.labels import ORGANISATION, PERSON, PLACE, UNKNOWN
@@ -25,16 +26,14 @@ _MOST_UNLABELLED_WORDS = 3
 
 def cluster_keys(
     groups: Groups, is_linked: Array, names: Names, labels: Array, words: Array
-) -> list[str | None]:
+) -> Shared:
     """Each mention's key, or None if its group `is_linked`.
 
     `labels` has the kind of each mention's own label, since those that a method infers would make
     the key depend on the KB. `words` is a lexicon's table.
     """
     keys, places = _nil_keys(groups, is_linked, names, labels, words)
-    texts = np.fromiter([None, *as_hexadecimal(keys)], object, len(keys) + 1)
-    of_mentions: list[str | None] = texts[places].tolist()
-    return of_mentions
+    return Shared(as_hexadecimal(keys), places)
 
 
 def as_hexadecimal(keys: Array) -> list[str]:
@@ -133,7 +132,7 @@ def _nil_keys(
 ) -> tuple[Array, Array]:
     """The keys of the groups that have mentions and lack `is_linked` [group].
 
-    Also returns the place of each mention's key [mention], counted from 1, or 0 if it has none.
+    Also returns the place of each mention's key [mention], or MISSING if it has none.
     """
     rows = np.empty(len(is_linked), groups.rows.dtype)
     before = np.zeros(len(is_linked) + 1, np.int64)
@@ -154,5 +153,5 @@ def _nil_keys(
     places = np.empty(len(groups.of_mention), np.int64)
     for mention in range(len(places)):
         g = groups.of_mention[mention]
-        places[mention] = before[g + 1] if before[g + 1] > before[g] else 0
+        places[mention] = before[g] if before[g + 1] > before[g] else MISSING
     return fullest, places

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpsr.builder.corpus import Corpus
 from cpsr.builder.writer import Writer
-from cpsr.kb.common_names import slot_of_name
+from cpsr.kb.name_tables import slot_of_name
 from cpsr.kb.records import COMMON_NAME, SENSE
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.hash_table import table_size

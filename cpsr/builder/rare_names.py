@@ -7,7 +7,7 @@ import numpy as np
 
 from cpsr.builder.writer import Writer
 from cpsr.kb.folder import KBFolder
-from cpsr.kb.rare_names import home_slots
+from cpsr.kb.name_tables import home_slots
 from cpsr.kb.records import NO_ENTITY, RARE_NAME
 from cpsr.kb.senses import name_batches
 from cpsr.kernels.compiler import Array, kernel

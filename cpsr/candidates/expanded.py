@@ -12,6 +12,7 @@ from cpsr.batch import (
     OWN_NAME,
     SIMILAR_TITLE,
     Batch,
+    BatchText,
     Groups,
 )
 from cpsr.candidates.acronyms import follow_definitions
@@ -39,7 +40,7 @@ from cpsr.kb.records import AS_ACRONYM, AS_WORD, NO_ENTITY, TITLE_START, Arrays
 from cpsr.kb.senses import is_whole_name, links_of
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.ragged import Ragged, owners
-from cpsr.names.folding import ACRONYM
+from cpsr.names.folding import ACRONYM, Names
 from cpsr.names.labels import PERSON
 
 _PLACES_FOR_ONE_PART = 6
@@ -67,22 +68,35 @@ def expanded_candidates(
     person's short name or of a defined acronym move to the group of the full name.
     """
     lookup, readings = look_up_readings(batch, groups, kb, countries)
-    longer = find_longer_names(groups, batch.names)
+    longer, antecedents = _find_coreference(
+        groups, batch.names, lookup, batch.mention_bounds, batch.text, kb.arrays.profiles
+    )
 
-    def collect() -> Ragged:
-        folded = batch.names.folded
-        return _collect_candidates(
-            groups.rows, folded, lookup, readings, longer, kb.arrays, limit, prune
-        )
+    def collect(merged: Array) -> Ragged:
+        given = groups, merged, batch.names.folded, lookup, readings, longer
+        return _collect_candidates(*given, kb.arrays, limit, prune)
 
-    antecedents = find_antecedents(groups, batch.names, longer, lookup, kb.arrays.profiles)
-    follow_definitions(groups, batch.mention_bounds, batch.names.folded, batch.text, antecedents)
     if len(lookup.blocked.values):
-        is_short = antecedents != np.arange(len(antecedents))
-        if is_short[owners(lookup.blocked.bounds)].any():
-            undo_blocked_coreference(antecedents, lookup.blocked, collect())
-    merge_into_antecedents(groups, antecedents)
-    return collect()
+        unmerged = np.arange(len(antecedents))
+        if (antecedents != unmerged)[owners(lookup.blocked.bounds)].any():
+            undo_blocked_coreference(antecedents, lookup.blocked, collect(unmerged))
+    return collect(antecedents)
+
+
+@kernel
+def _find_coreference(
+    groups: Groups,
+    names: Names,
+    lookup: DictionaryLookup,
+    mention_bounds: Array,
+    text: BatchText,
+    profiles: Array,
+) -> tuple[LongerNames, Array]:
+    """Each group's longer names, and its antecedent [group]: a person's or an acronym's."""
+    longer = find_longer_names(groups, names)
+    antecedents = find_antecedents(groups, names, longer, lookup, profiles)
+    follow_definitions(groups, mention_bounds, names.folded, text, antecedents)
+    return longer, antecedents
 
 
 @inline_kernel
@@ -279,7 +293,8 @@ def _is_known(candidates: Array) -> bool:
 
 @kernel
 def _collect_candidates(
-    groups: Array,
+    all_groups: Groups,
+    antecedents: Array,
     names: Ragged,
     lookup: DictionaryLookup,
     readings: Ragged,
@@ -288,12 +303,13 @@ def _collect_candidates(
     limit: int,
     prune: bool,
 ) -> Ragged:
-    """CANDIDATE rows [group][candidate] from every route, for `groups` [group].
+    """CANDIDATE rows [group][candidate] from every route, once groups join their `antecedents`.
 
     `names` [mention][character] are the folded names. An entity is in a group's list at most once.
     A pinned group has only its pin, and no other list holds a hidden or blocked entity.
     """
-    capacity = _FROM_A_READING * len(readings.values)
+    merge_into_antecedents(all_groups, antecedents)
+    groups, capacity = all_groups.rows, _FROM_A_READING * len(readings.values)
     for g in range(len(groups)):
         capacity += min(len(senses_of(lookup, g, OWN_NAME)), 2 * limit) + _MOST_FROM_OTHER_ROUTES
     candidates = np.empty(capacity, CANDIDATE)

@@ -20,7 +20,7 @@ from cpsr.batch import (
     Groups,
     mention_words,
 )
-from cpsr.candidates.groups import group_by_name_and_label, group_mentions
+from cpsr.candidates.groups import group_mentions
 from cpsr.candidates.neighbours import (
     LINE_END,
     PATTERNS,
@@ -58,14 +58,38 @@ def group_by_own_words(batch: Batch, folding: Array) -> Groups:
 
     Each GROUP row gets the `marks` and the `cued_types` of its mentions.
     """
-    groups, names = group_by_name_and_label(batch), batch.names
-    tables = folding, neighbour_weights(), _region_keys()
-    own = _read_mentions(batch.text, batch.mention_bounds, names.cases, batch.label_kinds, *tables)
-    keys = _parted_keys(groups.rows, groups.of_mention, names.keys, own)
-    if len(keys):
-        groups = group_mentions(
-            batch.mention_bounds, keys, batch.label_kinds, names.cases, batch.pins
-        )
+    names, tables = batch.names, (folding, neighbour_weights(), _region_keys())
+    columns = names.keys, batch.label_kinds, names.cases, batch.pins
+    return _group(batch.text, batch.mention_bounds, *columns, *tables)
+
+
+@kernel
+def _group(
+    text: BatchText,
+    mention_bounds: Array,
+    keys: Array,
+    labels: Array,
+    cases: Array,
+    pins: Array,
+    folding: Array,
+    weights: Array,
+    region_keys: Array,
+) -> Groups:
+    """The groups of `group_by_own_words`. `keys`, `labels`, `cases` and `pins` are [mention]."""
+    own, patterns = np.zeros(len(cases), _OWN_WORDS), np.empty(PATTERNS, np.uint64)
+    for document in range(len(mention_bounds) - 1):
+        for mention in range(mention_bounds[document], mention_bounds[document + 1]):
+            row = own[mention]
+            if cases[mention] == CAPITALISED and _is_upper_case(text, mention, folding):
+                row.marks = IS_UPPER_CASE
+            if text.mention_starts[mention] >= 0:
+                _read_neighbours(text, document, mention, weights, patterns, row)
+                if cases[mention] == CAPITALISED and labels[mention] in (PLACE, UNKNOWN):
+                    _read_region(text, document, mention, folding, region_keys, row)
+    groups = group_mentions(mention_bounds, keys, labels, cases, pins)
+    parted = _parted_keys(groups.rows, groups.of_mention, keys, own)
+    if len(parted):
+        groups = group_mentions(mention_bounds, parted, labels, cases, pins)
     _describe_groups(groups.rows, groups.of_mention, own)
     return groups
 
@@ -84,30 +108,6 @@ def _key_table(keys: Array) -> Array:
     for key in keys:
         table[find_slot(table, table, key, masked_slot(table, key))] = key
     return table
-
-
-@kernel
-def _read_mentions(
-    text: BatchText,
-    mention_bounds: Array,
-    cases: Array,
-    labels: Array,
-    folding: Array,
-    weights: Array,
-    region_keys: Array,
-) -> Array:
-    """An _OWN_WORDS row [mention]. `cases` and `labels` are [mention]."""
-    rows, keys = np.zeros(len(cases), _OWN_WORDS), np.empty(PATTERNS, np.uint64)
-    for document in range(len(mention_bounds) - 1):
-        for mention in range(mention_bounds[document], mention_bounds[document + 1]):
-            row = rows[mention]
-            if cases[mention] == CAPITALISED and _is_upper_case(text, mention, folding):
-                row.marks = IS_UPPER_CASE
-            if text.mention_starts[mention] >= 0:
-                _read_neighbours(text, document, mention, weights, keys, row)
-                if cases[mention] == CAPITALISED and labels[mention] in (PLACE, UNKNOWN):
-                    _read_region(text, document, mention, folding, region_keys, row)
-    return rows
 
 
 @inline_kernel

@@ -91,7 +91,7 @@ def as_objects(column: Column) -> list[Any]:
     rows: list[Any]
     if isinstance(column, Shared):
         values = [*as_objects(column.values), column.missing]
-        rows = np.fromiter(values, object, len(values))[column.places].tolist()
+        rows = [values[place] for place in column.places.tolist()]
     elif isinstance(column, Records):
         fields = [as_objects(column.fields[name]) for name in column.type.__struct_fields__]
         rows = list(map(column.type, *fields))

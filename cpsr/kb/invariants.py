@@ -9,17 +9,18 @@ import msgspec
 import numpy as np
 
 from cpsr.documents import Entity
-from cpsr.kb.common_names import find_common
 from cpsr.kb.entity_data import MAP_OF_THREE
 from cpsr.kb.folder import KBFolder
+from cpsr.kb.name_tables import find_names, gather_senses, home_slots
 from cpsr.kb.optional_arrays import TARGET_BITS
-from cpsr.kb.rare_names import find_rare, home_slots, rare_senses
-from cpsr.kb.records import NO_ENTITY, EntityRecord
+from cpsr.kb.records import COMMON_NAME, NO_ENTITY, RARE_NAME, EntityRecord
 from cpsr.kb.senses import decode_senses, in_order, name_batches
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
 
 _ONE_ROW_AN_ENTITY = ("entity_topics", "views", "classes")
+# Each of the two tables of names is checked with the other empty.
+_NO_TABLE, _NO_INDEX = np.zeros(1, COMMON_NAME), np.zeros(1, RARE_NAME)
 
 
 def check_names(kb: KBFolder) -> Iterator[str]:
@@ -27,7 +28,7 @@ def check_names(kb: KBFolder) -> Iterator[str]:
     table, copies = kb.array("common_names"), kb.array("common_senses")
     for keys, senses in name_batches(kb.records("names")):
         yield from _check_senses(kb, senses)
-        rows, sizes = find_common(table, keys)[0], np.diff(senses.bounds)
+        rows, sizes = find_names(table, _NO_INDEX, 1, keys)[0], np.diff(senses.bounds)
         is_common = rows["senses"] > 0
         places = np.arange(len(senses.values)) + (rows["start"] - senses.bounds[:-1]).repeat(sizes)
         is_copied = is_common.repeat(sizes)
@@ -61,10 +62,10 @@ def check_rare_names(kb: KBFolder) -> Iterator[str]:
         yield "it does not have one row for each name, and an empty one last"
         return
     for keys, senses in name_batches(kb.records("names")):
-        rows, sizes = find_rare(index, slots, keys)[0], np.diff(senses.bounds)
-        is_held = rows["entity"] != NO_ENTITY
-        held = rare_senses(rows[is_held], decode_senses([])).values
-        if not np.array_equal(held, senses.values[is_held.repeat(sizes)]):
+        common, rows, _ = find_names(_NO_TABLE, index, slots, keys)
+        is_held, none = rows["entity"] != NO_ENTITY, decode_senses([])
+        held = gather_senses(none.values, common[is_held], rows[is_held], none).values
+        if not np.array_equal(held, senses.values[is_held.repeat(np.diff(senses.bounds))]):
             yield "a name's senses differ from those in `names`"
 
 

@@ -11,11 +11,10 @@ import numpy as np
 from cpsr.documents import Entity
 from cpsr.formats.columns import Column
 from cpsr.gold.documents import GoldDocument
-from cpsr.kb.common_names import find_common, merge_senses
 from cpsr.kb.folder import KBFolder
 from cpsr.kb.manifest import Manifest, with_current_manifest
+from cpsr.kb.name_tables import find_names, gather_senses, home_slots
 from cpsr.kb.overlay import NO_ROWS
-from cpsr.kb.rare_names import find_rare, home_slots, rare_senses
 from cpsr.kb.records import Arrays, EntityRecord
 from cpsr.kb.senses import decode_senses
 from cpsr.kb.stored_entities import StoredEntities
@@ -63,14 +62,13 @@ class KnowledgeBase:
 
         `cpsr.names.folding.normalise` makes the keys.
         """
-        found, rare = find_common(self.arrays.common_names, keys)
-        rows, rest = find_rare(self._rare_names, home_slots(self.manifest.counts.names), rare)
+        slots = home_slots(self.manifest.counts.names)
+        common, rare, rest = find_names(self.arrays.common_names, self._rare_names, slots, keys)
         stored = _NO_SENSES
         if len(rest):
-            stored = decode_senses(
-                self._folder.get("names", rest.astype(">u8").view("V8").tolist())
-            )
-        return merge_senses(self.arrays.common_senses, found, rare_senses(rows, stored))
+            values = self._folder.get("names", rest.astype(">u8").view("V8").tolist())
+            stored = decode_senses(values)
+        return gather_senses(self.arrays.common_senses, common, rare, stored)
 
     def find(self, titles: Sequence[str]) -> list[EntityRecord | None]:
         """The entity for each exact title, redirect, QID or user's id; None if there is none."""

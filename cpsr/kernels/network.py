@@ -1,5 +1,6 @@
 """A network with one hidden layer, and the probabilities that its scores give a group."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numba
@@ -11,7 +12,9 @@ from numba.extending import intrinsic
 from cpsr.kernels.compiler import Array, inline_kernel, kernel
 
 HIDDEN_UNITS = 64
-_FIRST = cgutils.int32_t(0)
+_FIRST, _WORD = cgutils.int32_t(0), ir.IntType(64)
+_LAYER = ir.VectorType(ir.FloatType(), HIDDEN_UNITS)
+_ZEROS = ir.Constant(_LAYER, None)
 
 
 class Network(NamedTuple):
@@ -22,52 +25,68 @@ class Network(NamedTuple):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _score(_typing_context: Any, rows: Any, hidden: Any, output: Any) -> Any:
-    """`relu(row @ hidden) @ output` for a tuple of rows, each hidden layer in one vector value.
+def _score(_typing_context: Any, row: Any, hidden: Any, output: Any) -> Any:
+    """`relu(row @ hidden) @ output`, which passes over the zeros that most features are.
 
-    As loops it is ten times slower, since the compiler then keeps the layers in memory.
+    The hidden layer is one vector value. As loops it is ten times slower, since the compiler then
+    keeps the layer in memory.
     """
-    scores = numba.types.UniTuple(numba.float32, len(rows))
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        layer = ir.VectorType(ir.FloatType(), HIDDEN_UNITS)
-        zeros = ir.Constant(layer, None)
-
-        def fields(kind: Any, array: Any) -> Any:
-            return context.make_array(kind)(context, builder, array)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        features, matrix, last = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
 
         def load_layer(array: Any, index: Any) -> Any:
-            layers = builder.bitcast(array.data, layer.as_pointer())
+            layers = builder.bitcast(array.data, _LAYER.as_pointer())
             return builder.load(builder.gep(layers, [index]), align=4)
 
-        def pick(vector: Any, lanes: list[int]) -> Any:
-            mask = ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), lanes)
-            return builder.shuffle_vector(vector, vector, mask)
+        total = cgutils.alloca_once_value(builder, _ZEROS)
+        with cgutils.for_range_slice(builder, _WORD(0), features.nitems, _WORD(64)) as (start, _):
+            used = _nonzero_bits(builder, features, start)
+            left = cgutils.alloca_once_value(builder, used)
+            with cgutils.for_range(builder, builder.ctpop(used)):
+                bits = builder.load(left)
+                builder.store(builder.and_(bits, builder.sub(bits, _WORD(1))), left)
+                column = builder.add(start, builder.cttz(bits, cgutils.true_bit))
+                value = _spread(builder, builder.load(builder.gep(features.data, [column])))
+                terms = builder.fmul(value, load_layer(matrix, column))
+                builder.store(builder.fadd(builder.load(total), terms), total)
+        units = builder.load(total)
+        units = builder.select(builder.fcmp_ordered(">", units, _ZEROS), units, _ZEROS)
+        terms = builder.fmul(units, load_layer(last, _FIRST))
+        while half := terms.type.count // 2:
+            halves = (_lanes(builder, terms, range(at, at + half)) for at in (0, half))
+            terms = builder.fadd(*halves)
+        return builder.extract_element(terms, _FIRST)
 
-        def finish(units: Any) -> Any:
-            units = builder.select(builder.fcmp_ordered(">", units, zeros), units, zeros)
-            terms = builder.fmul(units, load_layer(fields(output, arguments[2]), _FIRST))
-            while half := terms.type.count // 2:
-                lanes = list(range(2 * half))
-                terms = builder.fadd(pick(terms, lanes[:half]), pick(terms, lanes[half:]))
-            return builder.extract_element(terms, _FIRST)
+    is_packed = all(x.layout == "C" and x.dtype == numba.float32 for x in (row, hidden, output))
+    return (numba.float32(row, hidden, output), generate) if is_packed else None
 
-        inputs = [fields(rows.dtype, row) for row in cgutils.unpack_tuple(builder, arguments[0])]
-        totals = [cgutils.alloca_once_value(builder, zeros) for _ in inputs]
-        matrix = fields(hidden, arguments[1])
-        with cgutils.for_range(builder, inputs[0].nitems) as loop:
-            weights = load_layer(matrix, loop.index)
-            for row, total in zip(inputs, totals, strict=True):
-                value = builder.load(builder.gep(row.data, [loop.index]))
-                spread = pick(builder.insert_element(zeros, value, _FIRST), [0] * HIDDEN_UNITS)
-                builder.store(
-                    builder.fadd(builder.load(total), builder.fmul(spread, weights)), total
-                )
-        return context.make_tuple(builder, scores, [finish(builder.load(each)) for each in totals])
 
-    arrays = (rows.dtype, hidden, output)
-    is_packed = all(array.layout == "C" and array.dtype == numba.float32 for array in arrays)
-    return (scores(rows, hidden, output), generate) if is_packed else None
+def _lanes(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    """Code for a vector of some of another's lanes."""
+    places = ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector, places)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    """Code for a vector that has `value` in all of its 64 lanes."""
+    empty = ir.Constant(ir.VectorType(value.type, 64), None)
+    return _lanes(builder, builder.insert_element(empty, value, _FIRST), [0] * 64)
+
+
+def _nonzero_bits(builder: Any, row: Any, start: Any) -> Any:
+    """Code for a word with a bit for each of `row[start : start + 64]` that is not 0."""
+    count = _spread(builder, builder.trunc(builder.sub(row.nitems, start), cgutils.int32_t))
+    is_inside = builder.icmp_signed("<", ir.Constant(count.type, list(range(64))), count)
+    address = builder.bitcast(builder.gep(row.data, [start]), _LAYER.as_pointer())
+    arguments = address, cgutils.int32_t(4), is_inside, _ZEROS
+    signature = ir.FunctionType(_LAYER, [each.type for each in arguments])
+    load = cgutils.get_or_insert_function(builder.module, signature, "llvm.masked.load.v64f32.p0")
+    is_used = builder.fcmp_unordered("!=", builder.call(load, arguments), _ZEROS)
+    return builder.bitcast(is_used, _WORD)
 
 
 @kernel
@@ -76,44 +95,16 @@ def forward(network: Network, features: Array) -> Array:
 
     A row's score has the same bits in any batch, which a BLAS product would not give.
     """
-    scores = np.empty(len(features) + 3, np.float32)
-    _forward(network, features, scores)
-    return scores[: len(features)]
+    scores = np.empty(len(features), np.float32)
+    for i in range(len(features)):
+        scores[i] = _score(features[i], network.hidden, network.output)
+    return scores
 
 
 @inline_kernel
 def chance_of(network: Network, features: Array) -> float:
     """The probability whose log odds are the network's score for one row of `features`."""
-    return float(1 / (1 + np.exp(-_score((features,), network.hidden, network.output)[0])))
-
-
-@inline_kernel
-def _used_width(rows: tuple[Array, Array, Array, Array]) -> int:
-    """How many columns four rows [feature] have before all are 0. The rest adds nothing."""
-    width = len(rows[0])
-    while width:
-        at = np.uint64(width - 1)
-        if (rows[0][at] != 0) | (rows[1][at] != 0) | (rows[2][at] != 0) | (rows[3][at] != 0):
-            break
-        width -= 1
-    return width
-
-
-@inline_kernel
-def _forward(network: Network, features: Array, scores: Array) -> None:
-    """Write the score of each row of `features` [row, feature] to `scores` [rows + 3].
-
-    It takes four rows at a time, so that additions need not wait for each other. The last three
-    places may be overwritten with repeats.
-    """
-    last = len(features) - 1
-    for i in range(0, len(features), 4):
-        second, third, fourth = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        rows = (features[i], features[second], features[third], features[fourth])
-        width = _used_width(rows)
-        rows = (rows[0][:width], rows[1][:width], rows[2][:width], rows[3][:width])
-        for offset, score in enumerate(_score(rows, network.hidden, network.output)):
-            scores[i + offset] = score
+    return float(1 / (1 + np.exp(-_score(features, network.hidden, network.output))))
 
 
 @kernel

@@ -42,6 +42,7 @@ def script_variants(name: str) -> list[str]:
     return [each for each in dict.fromkeys(variants) if each != name]
 
 
+@lru_cache(_CACHED_NAMES)
 def respellings(name: str) -> tuple[Respelling, ...]:
     """What a mention that is written so may be in a KB, the likeliest first.
 
@@ -52,14 +53,8 @@ def respellings(name: str) -> tuple[Respelling, ...]:
     ()
     """
     signs, endings = _ascii_signs()
-    has_signs = (
-        not name.isascii() or name.endswith(endings.get(name[-2:], ())) or signs.search(name)
-    )
-    return _respellings(name) if has_signs else ()
-
-
-@lru_cache(_CACHED_NAMES)
-def _respellings(name: str) -> tuple[Respelling, ...]:
+    if name.isascii() and not (name.endswith(endings.get(name[-2:], ())) or signs.search(name)):
+        return ()
     unescaped = html.unescape(name)
     plain = _without_attachments(unescaped)
     before, _, after = (part.strip() for part in plain.partition(","))

@@ -110,7 +110,6 @@ READING_FEATURES = (
     "drop_chance",
     "with_place_share",
 )
-# Those that are mostly 0 come last, where the network can skip them.
 LOCAL_FEATURES = (
     NAME_FEATURES
     + TYPE_FEATURES

@@ -38,6 +38,13 @@ def _mask(text: Array, masked: Array) -> None:
     """Write `x` to `masked` [code point] wherever one `text` has encoded data."""
     start, next_line = 0, -1
     while start < len(text):
+        # Most text is passed over, as a run cannot be long if a gap lies a little ahead.
+        gap = min(start + _SHORTEST_RUN, len(text)) - 1
+        while gap >= start and _kind(text[gap]) != _OTHER:
+            gap -= 1
+        if gap >= start > next_line:
+            start = gap + 1
+            continue
         end = start
         while end < len(text) and _kind(text[end]) != _OTHER:
             end += 1

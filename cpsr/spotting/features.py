@@ -59,6 +59,7 @@ _MOST_TOKENS = 9
 _LONGEST_SMALL_WORD = _LONGEST_ABBREVIATION = 3
 # Few names start with a small letter, so only short ones are looked for.
 _MOST_LOWER_CASE_TOKENS = 3
+_CAPITALS_OF_EDITED_TEXT = 8  # in the middle of sentences
 _MIN_CHANCE = 12
 _ADDED_CHANCE = 0.9
 _AHEAD = 4
@@ -88,12 +89,26 @@ class SpanBuffer(NamedTuple):
     slots: Array  # theirs in the table of phrases
     cover: Array  # [token]: the best chance of a phrase that holds it and the token before
     capitals: float  # the share of the text's tokens that have one
+    starts: Array  # the tokens at which spans are looked for
 
 
 @kernel
 def new_buffer(text: SpotText, size: int) -> SpanBuffer:
-    """A buffer for `size` spans, and for those of one token more."""
-    size += MOST_WEIGHT
+    """A buffer for `size` spans, and for those of one token more.
+
+    In a text that gives its names their capitals, a known word in lower case starts a span only
+    before a capital, as in `the Hague`. That spares most look-ups of phrases.
+    """
+    size, traits, names = size + MOST_WEIGHT, text.traits, 0
+    for own in traits:
+        names += own.is_capital & (not own.starts_sentence)
+    is_edited = names >= _CAPITALS_OF_EDITED_TEXT and not text.with_concepts and not len(text.added)
+    starts, count = np.empty(len(traits), np.int64), 0
+    for i, own in enumerate(traits):
+        is_word = is_edited & (text.tokens[i].cases == HAS_LOWER) & (text.uses[own.use].key != 0)
+        is_word &= not traits[min(i + 1, len(traits) - 1)].is_capital
+        starts[count] = i
+        count += own.may_start & (not own.is_address) & (not is_word)
     return SpanBuffer(
         np.empty(size, SPAN),
         np.empty(size, SPOT_ROW),
@@ -101,22 +116,22 @@ def new_buffer(text: SpotText, size: int) -> SpanBuffer:
         np.empty(MOST_WEIGHT, np.int64),
         np.zeros(len(text.tokens) + 1, np.uint8),
         text.traits["is_capital"].sum() / max(len(text.tokens), 1),
+        starts[:count],
     )
 
 
 @inline_kernel
 def write_spans(text: SpotText, first: int, buffer: SpanBuffer) -> tuple[int, int]:
-    """Fill the buffer with the spans from token `first` on, until either runs out.
+    """Fill the buffer with the spans of its `starts` from place `first` on, until either runs out.
 
-    Returns the next token and the number of spans. Tokens must be taken in order.
+    Returns the next place and the number of spans. The starts must be taken in order.
     """
-    count = 0
-    while first < len(text.tokens) and count + MOST_WEIGHT <= len(buffer.spans):
-        for key in buffer.keys[: _write_phrase_keys(text, first + _AHEAD, buffer.keys)]:
+    count, starts = 0, buffer.starts
+    while first < len(starts) and count + MOST_WEIGHT <= len(buffer.spans):
+        ahead = starts[min(first + _AHEAD, len(starts) - 1)]
+        for key in buffer.keys[: _write_phrase_keys(text, ahead, buffer.keys)]:
             prefetch(text.phrases, scaled_slot(text.phrases, key))
-        if text.traits[first].may_start and not text.traits[first].is_address:
-            count = _add_spans(text, first, buffer, count)
-        first += 1
+        count, first = _add_spans(text, starts[first], buffer, count), first + 1
     return first, count
 
 
@@ -124,7 +139,7 @@ def write_spans(text: SpotText, first: int, buffer: SpanBuffer) -> tuple[int, in
 def _write_phrase_keys(text: SpotText, first: int, keys: Array) -> int:
     """Write the `keys` of the phrases to look up that start at a token, and count them."""
     tokens = text.tokens
-    is_small = first < len(tokens) and tokens[first].cases == HAS_LOWER
+    is_small = tokens[first].cases == HAS_LOWER
     is_limited = is_small and not text.with_concepts and not len(text.added)
     end = first + _MOST_LOWER_CASE_TOKENS if is_limited else len(tokens)
     return write_keys(tokens[:end], first, keys)

@@ -131,11 +131,11 @@ def _find_in(text: SpotText, network: Network) -> Array:
     Where the network's names overlap, the likeliest is kept. A user's names vie with them, and
     like all forced spans are kept even if they lose.
     """
-    buffer, token = new_buffer(text, _BUFFERED_SPANS), 0
+    buffer, done = new_buffer(text, _BUFFERED_SPANS), 0
     features = buffer.rows.view(np.float32).reshape(-1, _FEATURE_COUNT)
     found, scores = [buffer.spans[0].start][:0], [np.float32(0)][:0]
-    while token < len(text.tokens):
-        token, count = write_spans(text, token, buffer)
+    while done < len(buffer.starts):
+        done, count = write_spans(text, done, buffer)
         for i, score in enumerate(forward(network, features[:count])):
             span = buffer.spans[i]
             if span.is_forced or score >= _LEAST_COUNTED:

@@ -13,14 +13,10 @@ from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.network import Network, forward, probabilities
 from cpsr.kernels.ragged import bounds_from_sizes, owners
-from cpsr.methods.default import (
-    FeaturisedCandidates,
-    choose_nodes,
-    featurise_candidates,
-    featurise_nodes,
-)
+from cpsr.methods.default import featurise_candidates
 from cpsr.options import LinkingOptions
 from cpsr.scoring.features import FINAL_FEATURES
+from cpsr.scoring.final import FeaturisedCandidates, choose_nodes, featurise_nodes
 from cpsr.scoring.model import Model
 from cpsr.training.augmentation import add_exact_title_distractors, augment, hide_gold_entities
 from cpsr.training.fit import EPOCHS, Examples, fit
@@ -126,7 +122,7 @@ def gold_examples(
 def final_examples(batch: GoldBatch, local: Network) -> Examples:
     """The examples for the final network, on the candidates that `local` keeps."""
     kept, nodes = choose_nodes(batch.featurised, local)
-    features = featurise_nodes(batch.featurised, kept, nodes, batch.kb).features
+    features = featurise_nodes(batch.featurised, kept, nodes, batch.kb.arrays).features
     right = batch.examples.right[kept.values]
     return batch.examples._replace(features=features, bounds=kept.bounds, right=right)
 

@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from cpsr.answers.nil_clusters import cluster_keys
 from cpsr.errors import CpsrError
+from cpsr.formats.columns import as_objects
 from cpsr.kernels.ragged import bounds_from_sizes
 from cpsr.names.labels import UNKNOWN, label_kind
 from cpsr.unknown.analysis import as_groups, listed_words
@@ -150,7 +151,7 @@ class Tally:
                 bounds = bounds_from_sizes(np.unique(documents, return_counts=True)[1])
                 groups, names = as_groups(texts, kinds, bounds)
                 is_linked, labels = np.zeros(len(texts), bool), np.array(kinds, np.uint8)
-                made = cluster_keys(groups, is_linked, names, labels, listed_words())
+                made = as_objects(cluster_keys(groups, is_linked, names, labels, listed_words()))
                 clusters = tuple(own or key for own, key in zip(clusters, made, strict=True))
             table = pa.table([documents, clusters, texts, kinds, *rest], schema=_NILS)
             self._sql.from_arrow(table).insert_into("nils")
