@@ -20,6 +20,8 @@ from xopen import xopen
 
 from cpsr.builder.source import Page
 from cpsr.gold.documents import read_gold
+from cpsr.kb.phrases import LOWER, phrase_keys, slot_of_phrase
+from cpsr.kernels.ragged import code_points
 from cpsr.mentions.offsets import read_spans
 from cpsr.names.knowledge import RAREST, SHIPPED_WORDS, LearntWords
 from cpsr.names.words import latin_words
@@ -71,12 +73,17 @@ def listed_names(split: str = "train") -> tuple[list[dict[str, str]], list[tuple
     return rows, [(read_spans(each).names[0], each.id.partition("/")[0]) for each in documents]
 
 
+def sec_filers() -> dict[str, str]:
+    """The name that the SEC has for each ticker, without the state of registration."""
+    content = (data_folder() / "lists" / "published" / "company_tickers.json").read_bytes()
+    filers = msgspec.json.decode(content).values()
+    return {each["ticker"]: each["title"].partition("/")[0].strip() for each in filers}
+
+
 @cache
 def company_names() -> list[tuple[str, str]]:
     """The names that Nasdaq and the SEC have for one ticker."""
-    folder = data_folder() / "lists" / "published"
-    filers = msgspec.json.decode((folder / "company_tickers.json").read_bytes()).values()
-    by_ticker = {each["ticker"]: each["title"].partition("/")[0].strip() for each in filers}
+    folder, by_ticker = data_folder() / "lists" / "published", sec_filers()
     with (folder / "nasdaqlisted.txt").open(encoding="utf-8") as file:
         listed = [row for row in csv.DictReader(file, delimiter="|") if row["ETF"] == "N"]
     pairs = ((x["Security Name"].partition(" - ")[0], by_ticker.get(x["Symbol"])) for x in listed)
@@ -145,6 +152,14 @@ def text_uses() -> tuple[Counter[str], set[str]]:
     return uses, {word for word in uses if written[word] >= least[word]}
 
 
+def link_chances(words: list[str], ordinary: set[str]) -> list[int]:
+    """The wide KB's link probability of each ordinary word in lower case, out of 255."""
+    kb = wide_kb()
+    table, keys = kb.optional_array("phrases"), phrase_keys(code_points(words), kb.arrays.folding)
+    chances = [int(table[slot_of_phrase(table, key)]["chances"][LOWER]) for key in keys]
+    return [chance * (word in ordinary) for word, chance in zip(words, chances, strict=True)]
+
+
 def rarity(share: float) -> int:
     """A share as KNOWN_WORD has it."""
     return min(max(round(-10 * math.log(max(share, 1e-12))), 1), RAREST - 1)
@@ -182,6 +197,7 @@ def main() -> None:
         "culture_rarity": [rarity(classes[w]) if w in classes else 0 for w in words],
         "is_ordinary": [int(word in ordinary) for word in words],
         "text_rarity": [rarity(uses[word] / text_total) // 4 * 4 + 1 for word in words],
+        "link_chance": link_chances(words, ordinary),
     }
     learnt = LearntWords(
         words, columns, (*map(list, zip(*variants, strict=True)), list(variants.values()))

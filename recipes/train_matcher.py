@@ -19,13 +19,13 @@ from rapidfuzz.distance import Levenshtein
 
 from cpsr.gold.documents import read_gold
 from cpsr.kernels.compiler import kernel
-from cpsr.kernels.network import HIDDEN_UNITS, Network
+from cpsr.kernels.network import HIDDEN_UNITS, Network, forward
 from cpsr.kernels.stored_network import stored_network
 from cpsr.mentions.offsets import read_spans
 from cpsr.names import matcher as matching
 from cpsr.names import spelling
 from cpsr.names.analysis import GIVEN, INITIAL, LEGAL, NUMERAL, PATRONYMIC, analyse
-from cpsr.names.comparison import COMPARISON_FEATURES, EXACT
+from cpsr.names.comparison import COMPARISON_FEATURES, EXACT, SCREEN_FEATURES
 from cpsr.names.knowledge import learnt_words, shipped_knowledge
 from cpsr.names.labels import ORGANISATION, PERSON, UNKNOWN, label_kind
 from cpsr.names.spelling import ALPHABET, Speller, describe_spellings, may_be_alike
@@ -33,11 +33,14 @@ from cpsr.training.fit import Examples, fit
 from recipes.learn_words import company_names, listed_names, redirects, replacements, titles
 from recipes.materials import data_folder, gold_file
 
-WORD_PAIRS, WIKIPEDIA_ROWS = 400_000, 60_000
-LIST_WEIGHT, NEWS_WEIGHT, WIKIPEDIA_WEIGHT = 4.0, 1.0, 2.0
+WORD_PAIRS, WIKIPEDIA_ROWS, EPOCHS = 400_000, 60_000, 10
+LIST_WEIGHT, NEWS_WEIGHT, WIKIPEDIA_WEIGHT = 4.0, 1.0, 1.0
 WIKIPEDIA_ONE_IN = 12
+# The screen is to pass the pairs that have these odds. The costs are those of stopping such a pair,
+# of passing another from the news, and of passing any other.
+PROMISING_ODDS, SCREEN_COSTS = 0.3, (10, 8, 0.3)
 UNTYPED_SHARE, OTHER_LISTS = 0.15, 2
-EDITED_ROWS, EDITED_WEIGHT = 30_000, 1.5
+EDITED_ROWS, EDITED_WEIGHT = 30_000, 1.0
 
 
 def different_words(draw):
@@ -107,7 +110,7 @@ def logistic(features, labels, weights):
     """A network for the log odds of `labels`."""
     ones = np.ones(len(labels))
     examples = Examples(features, np.arange(len(labels) + 1), labels * ones, ones, weights * ones)
-    return fit(examples, np.random.default_rng(0))
+    return fit(examples, np.random.default_rng(0), epochs=EPOCHS)
 
 
 def train_speller():
@@ -240,9 +243,9 @@ def name_sets(draw):
 
 
 def train_names(speller, sets):
-    """Fit the network that scores two names."""
+    """Fit the network that scores two names, and the screen that guesses its score."""
     zeros = np.zeros((len(COMPARISON_FEATURES), HIDDEN_UNITS), np.float32)
-    blank = matching.Matcher(shipped_knowledge(), speller, Network(zeros, zeros[0]))
+    blank = matching.Matcher(shipped_knowledge(), speller, *[Network(zeros, zeros[0])] * 2)
     parts, draw = [], np.random.default_rng(0)
     for mentions, names, kinds, weight, is_wikipedia in sets:
         kinds = np.where(draw.random(len(kinds)) < UNTYPED_SHARE, UNKNOWN, kinds)
@@ -253,13 +256,21 @@ def train_names(speller, sets):
         # Below -1, a mention is only known not to be the listed name `-2 - gold`.
         is_open &= (golds >= -1) | (golds == -2 - pairs["name"])
         # Such a pair is one name, even where two things bear it.
-        labels |= features[:, COMPARISON_FEATURES.index("is_same_content")] > 0
+        is_open &= features[:, COMPARISON_FEATURES.index("is_same_content")] == 0
         print(f"{len(texts):,} mentions, {is_open.sum():,} pairs, {labels[is_open].sum():,} right")
         # Wikipedia has far more near namesakes than a list. One more feature takes that up.
         features = np.hstack([features, np.full((len(features), 1), is_wikipedia, np.float32)])
-        parts.append((features[is_open], labels[is_open], np.full(is_open.sum(), weight)))
-    hidden, output = logistic(*map(np.concatenate, zip(*parts, strict=True)))
-    return blank._replace(network=Network(hidden[:-1].copy(), output))
+        is_news = not (golds >= 0).any()
+        columns = np.full((2, is_open.sum()), [[weight], [is_news]])
+        parts.append((features[is_open], labels[is_open], *columns))
+    features, labels, weights, is_news = map(np.concatenate, zip(*parts, strict=True))
+    hidden, output = logistic(features, labels, weights)
+    network = Network(hidden[:-1].copy(), output)
+    is_promising = forward(network, features[:, :-1].copy()) > np.log(PROMISING_ODDS)
+    # Passing a hopeless pair costs only time, and most of a linker's time goes on the news.
+    costs = np.select([is_promising, is_news > 0], SCREEN_COSTS[:2], SCREEN_COSTS[2])
+    screen = logistic(features[:, : len(SCREEN_FEATURES)], is_promising, costs)
+    return blank._replace(screen=screen, network=network)
 
 
 def save(matcher):
@@ -267,6 +278,7 @@ def save(matcher):
     stored = matching.StoredMatcher(
         [float(str(cost)) for cost in matcher.speller.costs.ravel()],
         stored_network(matcher.speller.network, spelling.SPELLING_FEATURES),
+        stored_network(matcher.screen, SCREEN_FEATURES),
         stored_network(matcher.network, COMPARISON_FEATURES),
     )
     matching.SHIPPED_MATCHER.write_bytes(

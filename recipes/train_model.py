@@ -7,7 +7,7 @@ from cpsr.evaluation.gold_entities import gold_entities
 from cpsr.kb.records import TITLE
 from cpsr.kernels.ragged import code_points
 from cpsr.mentions.offsets import read_spans
-from cpsr.names.folding import normalise
+from cpsr.names.folding import ACRONYM, normalise
 from cpsr.scoring.model import SHIPPED_MODEL
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet, train
@@ -19,9 +19,9 @@ from recipes.unlinked_names import with_unlinked_names
 KB_SIZES = (1, 4, 16)
 # Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
 SET_WEIGHTS = {"aida": 2, "wiki": 1.1, "news": 1.3}
-SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.7, 1.5, 0.7
+SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.4, 1.5, 0.7
 BORROWED_WEIGHT = 1.5
-RIVAL_PRIOR = 0.15
+RIVAL_PRIOR, KNOWN_PRIOR, KNOWN_LINKS = 0.15, 0.3, 30
 EPOCHS = 14
 
 
@@ -41,6 +41,18 @@ def without_missing_redirects(document, kb):
         rivals = senses["entity"][links > RIVAL_PRIOR * (links.sum() + 1)]
         if not (is_title and np.any(in_links[rivals] > in_links[gold])):
             kept.append(document.mentions[i])
+    return replace(document, mentions=kept)
+
+
+def without_false_nils(document, kb):
+    """The document without the NILs that are well-known acronyms. AIDA never links `UK` or `EU`."""
+    names = normalise(code_points(read_spans(document).names), kb.arrays.folding)
+    (senses, bounds), kept = kb.senses(names.keys), []
+    for i, mention in enumerate(document.mentions):
+        links = senses["links"][bounds[i] : bounds[i + 1], ACRONYM]
+        is_known = links.max(initial=0) >= max(KNOWN_LINKS, KNOWN_PRIOR * links.sum())
+        if mention.gold or names.cases[i] != ACRONYM or not is_known:
+            kept.append(mention)
     return replace(document, mentions=kept)
 
 
@@ -69,6 +81,7 @@ def training_sets(kb_sizes=KB_SIZES, *, with_wide_kb=True):
     """The training documents, paired with each of the KBs that the shipped model is fitted on."""
     wide, sets = wide_kb(), {name: labelled_gold("train", name) for name in SETS}
     sets["wiki"] = [without_missing_redirects(document, wide) for document in sets["wiki"]]
+    sets["aida"] = [without_false_nils(document, wide) for document in sets["aida"]]
     whole = wide_sets(wide, sets) if with_wide_kb else []
     for kb in map(sample_kb, kb_sizes):
         whole += [

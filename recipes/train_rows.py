@@ -23,6 +23,7 @@ from cpsr.evaluation.gold_entities import gold_entities
 from cpsr.gold.documents import read_gold
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kb.titles import split_title
+from cpsr.kernels.network import Network, forward
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners, take_lists
 from cpsr.kernels.stored_network import stored_network
 from cpsr.methods.default import DEFAULT
@@ -32,7 +33,7 @@ from cpsr.names.knowledge import learnt_words, shipped_knowledge
 from cpsr.rows import model
 from cpsr.rows.identity import related_in_kb
 from cpsr.rows.twins import twin_candidates
-from cpsr.scoring.features import as_matrix
+from cpsr.scoring.features import ROW_FEATURES, as_matrix
 from cpsr.stats import LinkingStats
 from cpsr.training.fit import Examples, fit
 from cpsr.updates.live_kb import LiveKB
@@ -56,7 +57,8 @@ IN_ITS_OWN_FIELD = 0.15
 # Editors link few uses of a term, but still fewer of a word that is seldom meant as one.
 UNLINKED_TERM_WEIGHT = 0.04
 STRANGERS, WORDS, TWIN_ROWS, TWIN_WEIGHT = 20_000, 1_500, 40_000, 1.0
-SEED, EPOCHS = 0, 40
+TEACHERS, EPOCHS, DECAY = 6, 15, 0.15
+HOPELESS, SWAPPED_SHARE, TEMPERATURE = -6, 0.15, 2
 NO_NAME = "Zzyx Qqorv"  # the title of a namesake that shares only an alias
 DEFINITION = re.compile(r" (?:is|was|are) (?:an?|the) ([^.]{10,100})")
 
@@ -339,24 +341,47 @@ def all_examples(material):
                 yield from mention_examples(material, path, seed, has_namesakes, is_spotted)
 
 
-def train(parts, seed=SEED):
-    """Fit the network, and write the shipped file."""
+def fit_teachers(parts):
+    """Networks that differ in their seeds, and the features that they were fitted on."""
     evidence, sizes, is_right, weights = map(np.concatenate, zip(*parts, strict=True))
-    # Each group is repeated in proportion to its weight, which makes the steps less noisy.
-    random = np.random.default_rng(seed)
-    bounds, repeats = bounds_from_sizes(sizes), (weights + random.random(len(sizes))).astype(int)
-    places = take_lists(
-        Ragged(np.arange(bounds[-1]), bounds), np.arange(len(sizes)).repeat(repeats)
-    )
-    features, right = as_matrix(evidence[places.values]), is_right[places.values] * 1.0
-    ones = np.ones(len(places.bounds) - 1)
-    examples = Examples(features, places.bounds, right, ones, ones)
-    print(f"{len(examples.features):,} candidates, of which {right.sum():,.0f} are right")
-    stored = stored_network(fit(examples, random, epochs=EPOCHS), model.ROW_FEATURES)
-    model.SHIPPED_ROW_NETWORK.write_bytes(
-        msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
-    )
+    bounds, teachers = bounds_from_sizes(sizes), []
+    for seed in range(TEACHERS):
+        random = np.random.default_rng(seed)
+        # Each group is repeated in proportion to its weight, which makes the steps less noisy.
+        repeats = (weights + random.random(len(sizes))).astype(int)
+        groups = np.arange(len(sizes)).repeat(repeats)
+        places = take_lists(Ragged(np.arange(bounds[-1]), bounds), groups)
+        features, right = as_matrix(evidence.take(places.values)), is_right[places.values] * 1.0
+        ones = np.ones(len(groups))
+        teachers.append(
+            fit(Examples(features, places.bounds, right, ones, ones), random, DECAY, EPOCHS)
+        )
+    return teachers, features
+
+
+def distil(teachers, features):
+    """One network that gives the teachers' mean log odds.
+
+    Each teacher is erratic where it has had few examples, as users' lists often are. So the network
+    also learns on rows that have taken some of their features from other rows.
+    """
+    random = np.random.default_rng(0)
+    scores = np.mean([forward(each, features) for each in teachers], axis=0)
+    own = features[(scores > HOPELESS) | (random.random(len(scores)) < 0.2)]
+    is_swapped = random.random(own.shape) < SWAPPED_SHARE
+    rows = np.vstack([own, np.where(is_swapped, random.permutation(own), own)])
+    scores = np.mean([forward(each, rows) for each in teachers], axis=0)
+    ones, shares = np.ones(len(rows)), 1 / (1 + np.exp(-scores / TEMPERATURE))
+    examples = Examples(rows, np.arange(len(rows) + 1), shares, ones, ones)
+    hidden, output = fit(examples, random, DECAY / 10, EPOCHS)
+    return Network(hidden, TEMPERATURE * output)
+
+
+def save(network):
+    """Write the shipped file."""
+    encoded = msgspec.json.encode(stored_network(network, ROW_FEATURES))
+    model.SHIPPED_ROW_NETWORK.write_bytes(encoded.replace(b"],", b"],\n") + b"\n")
 
 
 if __name__ == "__main__":
-    train(all_examples(Material()))
+    save(distil(*fit_teachers(list(all_examples(Material())))))

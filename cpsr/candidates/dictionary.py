@@ -3,7 +3,6 @@
 import numpy as np
 
 from cpsr.batch import BASE_FORM, CANDIDATE, CORE_NAME, OWN_NAME, Batch, Groups
-from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.blocks import apply_blocks, remove_blocked
 from cpsr.candidates.countries import NO_COUNTRIES, Countries
 from cpsr.candidates.groups import needs_candidates
@@ -15,6 +14,7 @@ from cpsr.kb.senses import links_of
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.hash_table import find_slot, scaled_slot
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes
+from cpsr.names.base_forms import base_form_key
 from cpsr.names.folding import ACRONYM, Names
 
 
@@ -73,7 +73,7 @@ def _distinct_keys(groups: Array, names: Names, base_forms: bool) -> tuple[Array
         name = names.folded.values[names.folded.bounds[mention] : names.folded.bounds[mention + 1]]
         wanted[OWN_NAME] = names.keys[mention]
         wanted[CORE_NAME] = names.core_keys[mention]
-        wanted[BASE_FORM] = base_form_key(name, group.case) if base_forms else np.uint64(0)
+        wanted[BASE_FORM] = base_form_key(name[1:-1], group.case) if base_forms else np.uint64(0)
         for route, key in enumerate(wanted):
             if key == 0 or (route == CORE_NAME and key == wanted[OWN_NAME]):
                 continue

@@ -50,6 +50,7 @@ def clique_support(
             _sum_edges(own, graph, support[span])
             _sum_neighbours(own, kb, support[span])
             _compare_topics(own, kb.entity_topics, totals, direction, support[span])
+            _sum_alike_titles(own, kb.profiles, support[span])
             _finish(own, graph, support[span])
     return support, iterations, exact
 
@@ -108,6 +109,22 @@ def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
                 row.neighbour_topics += weight * cosine
                 row.neighbour_titles += weight * ends_alike
                 row.neighbour_types += weight * np.float32(same_type) * np.float32(255**-2)
+
+
+@kernel
+def _sum_alike_titles(nodes: Nodes, profiles: Array, support: Array) -> None:
+    """Set `alike_titles` in `support` [node]. A report of matches names one `team` after another."""
+    words = np.empty(len(support), np.uint32)
+    for node, entity in enumerate(nodes.entities):
+        words[node] = _last_word(profiles[entity])
+    for node, word in enumerate(words):
+        total = 0.0
+        for other in range(len(words) if word and not nodes.is_sure[node] else 0):
+            if words[other] == word and nodes.groups[other] != nodes.groups[node]:
+                total += nodes.probabilities[other] * (
+                    nodes.entities[other] != nodes.entities[node]
+                )
+        support[node].alike_titles = np.sqrt(total)
 
 
 @inline_kernel
@@ -184,6 +201,9 @@ def _finish(nodes: Nodes, graph: PartitionedSection, support: Array) -> None:
         for node in range(first + nodes.is_sure[first], end):
             row = support[node]
             row.is_chosen, row.is_group_taken = chosen_in[node] != NOT_CHOSEN, is_group_taken
+            for rival in range(first, end):
+                chance = nodes.probabilities[rival] * (rival != node)
+                row.rival_probability = max(row.rival_probability, chance)
             row.is_in_first_clique = chosen_in[node] == 0
             row.clique_support = np.sqrt(row.clique_support)
             row.clique_edges /= taken - is_group_taken + 1

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cpsr.kb.records import TOPIC_SIZE
+from cpsr.kb.records import TOPIC_SIZE, Arrays
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, prefetch
 from cpsr.kernels.hash_table import find_slot, masked_slot
+from cpsr.kernels.vector_sums import add_rows
 
 UNIT = 127
 _AHEAD = 24
@@ -45,6 +46,14 @@ def write_direction(total: Array, out: Array) -> float:
     for axis in range(TOPIC_SIZE):
         out[axis] = np.int32(np.rint(np.float32(total[axis]) * scale))
     return float(1 / scale)
+
+
+@kernel
+def write_topic(stems: Array, kb: Arrays, topic: Array) -> float:
+    """Write the int32 `topic` [TOPIC_SIZE] of some `stems` [word], as `write_direction` does."""
+    topic[:] = 0
+    add_rows(kb.word_topics, word_rows(kb.vocabulary, stems), topic)
+    return write_direction(topic, topic)
 
 
 @inline_kernel

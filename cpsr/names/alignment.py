@@ -6,15 +6,17 @@ import numpy as np
 
 from cpsr.kernels.compiler import Array, inline_kernel
 from cpsr.names.analysis import LEGAL, MINOR, MOST_WORDS
+from cpsr.names.base_forms import base_form_key
+from cpsr.names.folding import LOWER_CASE
 from cpsr.names.knowledge import RAREST, WordKnowledge
 from cpsr.names.spelling import Speller, SpellingScratch, likeness, spelling_scratch
 from cpsr.names.words import BLANK, DIGIT, LONGEST_WORD, SYLLABLE, VOWEL, WORD, write_keys
 
 # How words meet: `Abdulrahman` and `Abd al-Rahman` are JOINED, and `J.` and `Jane` are INITIALS.
-UNMET, EQUAL, RESPELT, JOINED, INITIALS = range(5)
+UNMET, EQUAL, PLURAL, RESPELT, JOINED, INITIALS = range(6)
 MEETING = np.dtype([("likeness", "f4"), ("partner", "i2"), ("how", "i1")], align=True)
 
-_LEAST_LIKENESS, _LIKENESS_OF_INITIALS = 0.12, 0.5
+_LEAST_LIKENESS, _LIKENESS_OF_INITIALS, _LIKENESS_OF_A_PLURAL = 0.12, 0.5, 0.6
 _MOST_JOINED, _MOST_PAIRINGS = 4, 256
 # A word of `side`, and the run of `count` words from `first` on the other side.
 _PAIRING = np.dtype(
@@ -51,6 +53,13 @@ def is_same_word(one: np.record, other: np.record) -> bool:
 def _may_meet(one: np.record, other: np.record) -> bool:
     """Whether two WORDs are anything but different Chinese characters."""
     return bool(one.glyph == other.glyph or one.glyph == 0 or other.glyph == 0)
+
+
+@inline_kernel
+def _is_plural(words: tuple[np.record, np.record], one: Array, other: Array) -> bool:
+    """Whether either of two WORDs, which have these letters, is the English plural of the other."""
+    singulars = base_form_key(one, LOWER_CASE), base_form_key(other, LOWER_CASE)
+    return bool(singulars[0] == words[1].key or singulars[1] == words[0].key)
 
 
 @inline_kernel
@@ -133,14 +142,16 @@ def _offer_runs(
             write_keys(joined, run_letters, characters)
         elif count or side or min(length, len(own)) == 1 or not _may_meet(word, other):
             continue
-        partner, alike = joined if count else other, 1.0
-        if partner.key != word.key:
+        partner, alike, how = joined if count else other, 1.0, JOINED if count else RESPELT
+        if not count and word.sound == other.sound and _is_plural((word, other), own, run_letters):
+            alike, how = _LIKENESS_OF_A_PLURAL, PLURAL
+        elif partner.key != word.key:
             if (word.glyph and other.glyph) or (count and partner.sound != word.sound):
                 continue
             alike = likeness(
                 (word, partner), (own, run_letters), speller, knowledge, alignment.spelling
             )
-        how, covered = JOINED if count else RESPELT, 2 * min(length, len(own))
+        covered = 2 * min(length, len(own))
         offers += _offer(pairings[offers], (side, i, j, count + 1), how, alike, covered)
     return offers
 

@@ -37,10 +37,12 @@ _AHEAD = 16
 HEAD = np.dtype(
     [
         ("signature", "u8"),  # a bit for each pair of letters in its content
+        ("sounds", "u8"),  # and one for the sound of each word there
         ("rarity", "f4"),  # of its content, summed, where the rarest word has 1
         ("person_rarity", "f4"),  # minus the logarithm of the share of a culture that bears it
         ("in_people", "f4"),  # how much its words are those of people's names
         ("text_rarity", "u1"),  # that of its rarest word in running text
+        ("link_chance", "u1"),  # that of its most linked word
         ("content", "i1"),  # how many words of content it has
         ("initials", "i1"),
         ("has_legal_form", "?"),
@@ -101,6 +103,12 @@ def mark_letters(signature: np.uint64, letters: Array) -> np.uint64:
         mixed = (last * np.uint64(131) + letter) * np.uint64(0x9E3779B97F4A7C15)
         signature, last = signature | np.uint64(1) << (mixed >> np.uint64(58)), letter
     return signature
+
+
+@inline_kernel
+def sound_bit(word: np.record) -> np.uint64:
+    """A WORD's bit among the `sounds` of a HEAD."""
+    return np.uint64(1) << np.uint64(word.sound % 64)
 
 
 @inline_kernel
@@ -177,9 +185,11 @@ def _write_head(head: np.record, words: Array, letters: Array, known: Array) -> 
         head.initials += word.role == INITIAL
         if word.role <= NUMERAL:
             signature = mark_letters(signature, letters[word.at : word.at + word.length])
+            head.sounds |= sound_bit(word)
             content, rarity = content + 1, rarity + word.rarity
             in_people += entry.in_people / 255 if entry.key else _UNKNOWN_IN_PEOPLE
             head.text_rarity = max(head.text_rarity, entry.text_rarity if entry.key else RAREST)
+            head.link_chance = max(head.link_chance, entry.link_chance)
             head.is_ordinary &= entry.is_ordinary != 0 or word.role == NUMERAL
         person_rarity += _RARITY_OF_AN_INITIAL * (word.role == INITIAL)
         if word.role < HONORIFIC:

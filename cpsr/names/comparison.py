@@ -3,7 +3,7 @@
 import numpy as np
 
 from cpsr.kernels.compiler import Array, inline_kernel
-from cpsr.names.alignment import EQUAL, INITIALS, JOINED, RESPELT, UNMET, Pair, is_same_word
+from cpsr.names.alignment import INITIALS, JOINED, PLURAL, RESPELT, UNMET, Pair, is_same_word
 from cpsr.names.analysis import (
     GIVEN,
     HONORIFIC,
@@ -14,26 +14,37 @@ from cpsr.names.analysis import (
     NUMERAL,
     PATRONYMIC,
     SURNAME,
+    sound_bit,
 )
 from cpsr.names.knowledge import RAREST
-from cpsr.names.labels import PERSON, UNKNOWN
+from cpsr.names.labels import PERSON, TERM, UNKNOWN
 
 # The kinds of match, in the order of `MatchKind`.
 EXACT, VARIANT, PART = range(3)
 
 # Each name has these. A word is "left" if it has met none of the other name's.
 _SIDE_FEATURES = (
-    *("words", "met", "met_share", "rarest_met", "left", "left_words", "rarest_left", "needed"),
+    *("met", "met_share", "rarest_met", "left", "left_words", "rarest_left", "needed"),
     *("most_needed", "first_met", "last_met", "numerals_left", "initials_left", "minor_left"),
-    *("legal_met", "legal_left", "shortened", "in_people", "is_ordinary", "person_rarity"),
+    *("legal_met", "legal_left", "shortened", "person_rarity"),
     *("given_met", "given_left", "middle_left", "patronymic_left", "surname_met", "surname_left"),
     "honorific_left",
 )
-_PAIR_FEATURES = (
-    *("one", "is_person", "is_untyped", "weakest", "respelt", "joined", "out_of_order"),
-    *("surname_moved", "given_moved", "clash", "shared_letters", "feminine"),
-    "is_same_content",
+# These need no alignment, and so can tell quickly that two names are not worth one.
+SCREEN_FEATURES = (
+    *("one", "is_person", "shared_letters", "sounded_share", "rarest_sounded", "first_sounded"),
+    *(
+        f"{side}_{name}"
+        for name in ("letters", "letters_met", "sounds_met", "words", "in_people", "is_ordinary")
+        for side in ("mention", "listed")
+    ),
 )
+_PAIR_FEATURES = (
+    *SCREEN_FEATURES,
+    *("is_untyped", "weakest", "respelt", "joined", "out_of_order", "surname_moved"),
+    *("given_moved", "clash", "feminine", "plurals", "is_same_content"),
+)
+_SCREEN_WIDTH = len(SCREEN_FEATURES)
 _SIDE = np.dtype([(name, "f4") for name in _SIDE_FEATURES])
 _PAIR = np.dtype([(name, "f4") for name in _PAIR_FEATURES])
 COMPARISON_FEATURES = _PAIR_FEATURES + tuple(
@@ -117,13 +128,12 @@ def _describe_side(
             last, row.last_met = place, meeting.likeness
         if is_person:
             _describe_person(word, meeting, row)
-    row.words, row.met_share = min(head.content, 8) / 4, min(2 * row.met / max(head.rarity, 0.1), 1)
+    row.met_share = min(2 * row.met / max(head.rarity, 0.1), 1)
     row.left, row.left_words, row.needed = (
         min(row.left, 3),
         min(row.left_words, 3),
         min(row.needed, 3),
     )
-    row.in_people, row.is_ordinary = head.in_people, head.is_ordinary
     row.person_rarity = min(head.person_rarity, 30) / 20 * is_person
 
 
@@ -139,7 +149,8 @@ def _describe_meetings(
             continue
         partner = words[1][meeting.partner]
         row.weakest = min(row.weakest, meeting.likeness if meeting.how != INITIALS else 1)
-        row.respelt += (meeting.how not in (EQUAL, INITIALS)) / 2
+        row.respelt += (meeting.how in (RESPELT, JOINED)) / 2
+        row.plurals += (meeting.how == PLURAL) / 2
         row.joined = max(row.joined, meeting.how == JOINED)
         if is_person and meeting.how == RESPELT:  # as a woman's name often differs from a man's
             ends = (
@@ -161,6 +172,37 @@ def _describe_meetings(
 
 
 @inline_kernel
+def describe_heads(
+    heads: tuple[np.record, np.record], words: Array, kind: int, features: Features
+) -> None:
+    """Fill in the SCREEN_FEATURES of a mention, which has `words` [word], and a listed name.
+
+    `kind` is the listed name's type.
+    """
+    (one, other), row = heads, features[1][0]
+    row.one, row.is_person = 1, kind == PERSON or (kind == UNKNOWN and other.in_people > 0.5)
+    own, theirs = max(count_bits(one.signature), 1), max(count_bits(other.signature), 1)
+    both, sounds = (
+        count_bits(one.signature & other.signature),
+        count_bits(one.sounds & other.sounds),
+    )
+    row.shared_letters = both / (own + theirs - both)
+    row.mention_letters, row.listed_letters = own / 32, theirs / 32
+    row.mention_letters_met, row.listed_letters_met = both / own, both / theirs
+    row.mention_sounds_met = sounds / max(count_bits(one.sounds), 1)
+    row.listed_sounds_met = sounds / max(count_bits(other.sounds), 1)
+    row.mention_words, row.listed_words = min(one.content, 8) / 4, min(other.content, 8) / 4
+    row.mention_in_people, row.listed_in_people = one.in_people, other.in_people
+    row.mention_is_ordinary, row.listed_is_ordinary = one.is_ordinary, other.is_ordinary
+    total = rarest = 0
+    for word in words:
+        rarity = word.rarity * ((word.role <= NUMERAL) & (other.sounds & sound_bit(word) != 0))
+        total, rarest = total + rarity, max(rarest, rarity)
+    row.sounded_share, row.rarest_sounded = total / max(RAREST * one.rarity, 1), rarest / RAREST
+    row.first_sounded = other.sounds & sound_bit(words[0]) != 0
+
+
+@inline_kernel
 def describe_pair(
     heads: tuple[np.record, np.record],
     words: Pair,
@@ -169,24 +211,22 @@ def describe_pair(
     kind: int,
     features: Features,
 ) -> int:
-    """Fill in the features of a mention and a listed name of type `kind`; return VARIANT or PART.
+    """Fill in the features that `describe_heads` has left, and return VARIANT or PART.
 
     A mention is a part if all of its words have met, and some of the listed name's have not.
     """
     values, pair, mention, listed = features[0], features[1][0], features[2][0], features[2][1]
-    values[:] = 0
-    is_person = kind == PERSON or (kind == UNKNOWN and heads[1].in_people > 0.5)
-    pair.one, pair.is_person, pair.is_untyped = 1, is_person, kind == UNKNOWN
+    values[_SCREEN_WIDTH:] = 0
+    is_person, pair.is_untyped = pair.is_person > 0, kind == UNKNOWN
     _describe_side(heads[0], words[0], meetings[0], is_person, mention)
     _describe_side(heads[1], words[1], meetings[1], is_person, listed)
     _describe_meetings(words, letters, meetings, is_person, pair)
     pair.clash = min(mention.rarest_left, listed.rarest_left)
-    # They differ only in particles, or in a legal form that just one of them has.
-    differences = (
-        pair.respelt + pair.out_of_order + mention.legal_left * (listed.legal_left + is_person)
-    )
+    # They differ only in particles, or in a legal form that just one of them has. Terms may also
+    # differ in number and in word order.
+    differences = pair.respelt + (pair.out_of_order + pair.plurals) * (kind != TERM)
+    differences += mention.legal_left * (listed.legal_left + listed.minor_left + is_person)
+    differences += mention.minor_left * listed.legal_left
     differences += mention.left_words + listed.left_words + mention.shortened + listed.shortened
     pair.is_same_content = differences == 0
-    one, other = heads[0].signature, heads[1].signature
-    pair.shared_letters = count_bits(one & other) / max(count_bits(one | other), 1)
     return PART if listed.left_words > 0 and mention.left_words == 0 else VARIANT

@@ -27,19 +27,19 @@ KEY_KINDS = 8
     VERBATIM,  # all the words, in their order
     ALL_WORDS,  # the same in any order
     SKELETONS,  # those of the content, in any order; a person has more, for parts of the name
-    RUN_TOGETHER,  # the skeleton of the content as one word
     TWO_SOUNDS,  # the sounds of two words
-    ONE_SKELETON,  # the skeleton of one word
+    ONE_SKELETON,  # the skeleton of one word, or of several that are run together
+    ONE_SOUND,  # the sound of the same, if it is long
     ACRONYM,  # a name's initials
     AS_ACRONYM,  # a short name of one word
 ) = range(KEY_KINDS)
 # A key that leads to more names than this tells none of them, and is not followed.
-MOST_NAMES = np.array([2**31, 2**31, 200, 50, 100, 12, 4, 4])
+MOST_NAMES = np.array([2**31, 2**31, 200, 100, 40, 100, 4, 4])
 # How much of their signatures two keys must have in common for their names to be compared.
-LEAST_SHARED = np.array([0, 0, 0.4, 0.45, 0.6, 0.65, 0, 0])
+LEAST_SHARED = np.array([0, 0, 0.4, 0.5, 0.55, 0.6, 0, 0])
 
 _PAIRED_WORDS, _SHORTEST_ACRONYM, _LONGEST_ACRONYM = 5, 3, 8
-_LONGEST_JOINED_PART = 5
+_LONGEST_JOINED_PART, _SHORTEST_SOUNDED = 5, 7
 _COMMONEST_TELLING_WORD = 80  # as a rarity
 _FILTER_BITS = 16  # for each key
 
@@ -90,6 +90,15 @@ def _put(keys: Array, count: int, key: np.uint64, kind: int, signature: np.uint6
 
 
 @inline_kernel
+def _put_word(keys: Array, count: int, word: np.record, signature: np.uint64) -> int:
+    """Append the KEYs of one WORD to `keys[:count]`, and return the new count."""
+    count = _put(keys, count, np.uint64(word.skeleton), ONE_SKELETON, signature)
+    if word.length >= _SHORTEST_SOUNDED:
+        count = _put(keys, count, np.uint64(word.sound), ONE_SOUND, signature)
+    return count
+
+
+@inline_kernel
 def _put_whole_keys(
     head: np.record,
     words: Array,
@@ -112,26 +121,36 @@ def _put_whole_keys(
     count = _put(keys, 0, verbatim, VERBATIM, any_letters)
     count = _put(keys, count, unordered, ALL_WORDS, any_letters)
     count = _put(keys, count, skeletons, SKELETONS, head.signature)
-    count = _put(keys, count, np.uint64(joined.skeleton), RUN_TOGETHER, head.signature)
+    if content > 1:
+        count = _put(keys, count, np.uint64(joined.skeleton), ONE_SKELETON, head.signature)
+    kind = ACRONYM if is_listed else AS_ACRONYM
     if _SHORTEST_ACRONYM <= content <= _LONGEST_ACRONYM:
-        return _put(keys, count, initials, ACRONYM if is_listed else AS_ACRONYM, any_letters)
-    if content == 1 and not head.is_lower and _SHORTEST_ACRONYM <= length <= _LONGEST_ACRONYM:
-        return _put(keys, count, joined.key, AS_ACRONYM if is_listed else ACRONYM, any_letters)
+        count = _put(keys, count, initials, kind, any_letters)
+        if words[-1].role == LEGAL:  # as `Company` gives the last letter of `NIOC`
+            count = _put(
+                keys, count, extend_key(initials, letters[words[-1].at]), kind, any_letters
+            )
+    elif content == 1 and not head.is_lower and _SHORTEST_ACRONYM <= length <= _LONGEST_ACRONYM:
+        count = _put(keys, count, joined.key, ACRONYM + AS_ACRONYM - kind, any_letters)
     return count
 
 
 @inline_kernel
 def _put_joined_keys(words: Array, letters: Array, scratch: _KeyScratch, keys: Array) -> int:
-    """Write a key for each two neighbouring `words` [word] as one, such as `Abdul Rahman`."""
+    """Write the `keys` of neighbouring `words` [word] as one, such as `Abd al-Rahman`.
+
+    A run is two words, with any particle between them.
+    """
     count, joined = 0, scratch.joined[0]
     for i in range(1, min(len(words), _PAIRED_WORDS + 1)):
-        one, other = words[i - 1], words[i]
-        is_short = min(one.length, other.length) <= _LONGEST_JOINED_PART
-        if is_short and other.gap <= BLANK and other.role < NUMERAL and one.role != LEGAL:
-            run = letters[one.at : other.at + other.length]
-            write_keys(joined, run, scratch.characters)
-            signature = mark_letters(np.uint64(0), run)
-            count = _put(keys, count, np.uint64(joined.skeleton), ONE_SKELETON, signature)
+        for first in range(max(i - 1 - (words[i - 1].role == MINOR), 0), i):
+            one, other = words[first], words[i]
+            is_short = min(words[i - 1].length, other.length) <= _LONGEST_JOINED_PART
+            if is_short and other.gap <= BLANK and other.role < NUMERAL and one.role != LEGAL:
+                run = letters[one.at : other.at + other.length][:LONGEST_WORD]
+                joined.length = len(run)
+                write_keys(joined, run, scratch.characters)
+                count = _put_word(keys, count, joined, mark_letters(np.uint64(0), run))
     return count
 
 
@@ -148,7 +167,7 @@ def _put_part_keys(
         one = words[chosen[i]]
         marks[i] = mark_letters(np.uint64(0), letters[one.at : one.at + one.length])
         if one.rarity >= _COMMONEST_TELLING_WORD or len(chosen) <= 2:
-            count = _put(keys, count, np.uint64(one.skeleton), ONE_SKELETON, marks[i])
+            count = _put_word(keys, count, one, marks[i])
         for j in range(i):
             other, both = words[chosen[j]], marks[i] | marks[j]
             sounds = scramble(np.uint64(one.sound)) + scramble(np.uint64(other.sound))
@@ -169,7 +188,7 @@ def keys_of(names: AnalysedNames, is_person: Array, is_listed: bool, characters:
     `is_person` [name] is read only for listed names. The legal form of a short mention may be a
     surname, so it is looked up too.
     """
-    keys = np.empty(8 * len(names.words) + 8 * len(names.heads), KEY)
+    keys = np.empty(12 * len(names.words) + 8 * len(names.heads), KEY)
     bounds, letters = np.zeros(len(names.bounds), np.int64), names.letters
     scratch = _KeyScratch(characters, np.zeros(1, WORD), np.empty(LONGEST_WORD, np.uint8))
     chosen, marks = np.empty(MOST_WORDS, np.int64), np.empty(MOST_WORDS, np.uint64)

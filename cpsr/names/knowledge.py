@@ -40,6 +40,7 @@ KNOWN_WORD = np.dtype(
         ("culture_rarity", "u1"),  # among the people of its commonest culture; 0 if none has it
         ("is_ordinary", "u1"),  # whether English often writes it in lower case
         ("text_rarity", "u1"),  # among the words of running text
+        ("link_chance", "u1"),  # that Wikipedia links it, where it stands in lower case
     ],
     align=True,
 )

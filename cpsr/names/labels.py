@@ -5,6 +5,7 @@ from pathlib import Path
 
 PERSON, PLACE, ORGANISATION, OTHER, UNKNOWN, NOT_A_NAME = range(6)
 TYPE_COUNT = 4
+TERM = NOT_A_NAME  # as the kind of a listed name: one of a vocabulary
 
 _LISTS = {
     PERSON: "person",

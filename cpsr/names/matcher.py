@@ -17,8 +17,11 @@ from cpsr.names.analysis import AnalysedNames, analyse, words_of
 from cpsr.names.comparison import (
     COMPARISON_FEATURES,
     EXACT,
+    SCREEN_FEATURES,
+    VARIANT,
     Features,
     count_bits,
+    describe_heads,
     describe_pair,
     is_exact,
     new_features,
@@ -43,7 +46,9 @@ SHIPPED_MATCHER = Path(__file__).with_name("matcher.json")
 NAME_PAIR = np.dtype([("mention", "i4"), ("name", "i4"), ("score", "f4"), ("kind", "i4")])
 
 HIGHEST_INEXACT = 0.999
-_ABOVE_CHANCE = 0.38
+# A pair is aligned only if the screen gives it this chance of being worth it.
+_LEAST_PROMISE = 0.07
+_SCREEN_WIDTH = len(SCREEN_FEATURES)
 
 
 class StoredMatcher(msgspec.Struct):
@@ -51,6 +56,7 @@ class StoredMatcher(msgspec.Struct):
 
     costs: list[float]
     spelling: StoredNetwork
+    screen: StoredNetwork
     names: StoredNetwork
 
 
@@ -59,6 +65,7 @@ class Matcher(NamedTuple):
 
     knowledge: WordKnowledge
     speller: Speller
+    screen: Network
     network: Network
 
 
@@ -68,7 +75,10 @@ def shipped_matcher() -> Matcher:
     stored = msgspec.json.decode(SHIPPED_MATCHER.read_bytes(), type=StoredMatcher)
     costs = np.array(stored.costs, np.float32).reshape(-1, ALPHABET, ALPHABET)
     speller = Speller(costs, read_network(stored.spelling, SPELLING_FEATURES))
-    return Matcher(shipped_knowledge(), speller, read_network(stored.names, COMPARISON_FEATURES))
+    screen = read_network(stored.screen, SCREEN_FEATURES)
+    return Matcher(
+        shipped_knowledge(), speller, screen, read_network(stored.names, COMPARISON_FEATURES)
+    )
 
 
 @inline_kernel
@@ -77,22 +87,11 @@ def shares_letters(one: np.uint64, other: np.uint64, least: float) -> bool:
     return 2 * count_bits(one & other) >= least * (count_bits(one) + count_bits(other))
 
 
-@inline_kernel
-def _may_hold_other(one: np.uint64, other: np.uint64) -> bool:
-    """Whether the fuller of two signatures has many more of the other's bits than by chance."""
-    fewer, more = min(count_bits(one), count_bits(other)), max(count_bits(one), count_bits(other))
-    by_chance = fewer * more / 64
-    return count_bits(one & other) - by_chance >= _ABOVE_CHANCE * (fewer - by_chance)
-
-
 @kernel
-def find_pairs(
-    heads: Array, keys: Ragged, counts: Array, index: NameIndex, is_live: Array
-) -> Array:
+def find_pairs(keys: Ragged, counts: Array, index: NameIndex, is_live: Array) -> Array:
     """The pairs that are worth comparing, some more than once, as `mention << 32 | name`.
 
     `counts` [key] is how many names each of `keys` [mention][KEY] leads to, in all indexes.
-    `heads` are the mentions'.
     """
     found = [0][:0]
     for mention in range(len(keys.bounds) - 1):
@@ -103,9 +102,7 @@ def find_pairs(
                 for posting in bucket_of(index, own.key):
                     is_fit = shares_letters(own.signature, posting.signature, LEAST_SHARED[kind])
                     if posting.check == np.uint32(own.key) and is_fit and is_live[posting.name]:
-                        theirs = index.names.heads[posting.name].signature
-                        if own.signature == 0 or _may_hold_other(heads[mention].signature, theirs):
-                            found.append(mention << 32 | posting.name)
+                        found.append(mention << 32 | posting.name)
     return np.array(found, np.int64)
 
 
@@ -125,20 +122,30 @@ def _score_pairs(
     The features of as many pairs as `kept` [pair, feature] has room for are written there.
     """
     for at, pair in enumerate(pairs):
-        ahead = pairs[min(at + 4, len(pairs) - 1)].name
-        prefetch(listed.bounds, pairs[min(at + 8, len(pairs) - 1)].name)
+        ahead = pairs[min(at + 8, len(pairs) - 1)].name
         prefetch(listed.heads, ahead)
-        prefetch(listed.words, listed.bounds[ahead])
-        words = words_of(mentions, pair.mention), words_of(listed, pair.name)
-        pair.score, pair.kind = 1, EXACT
-        letters = mentions.letters, listed.letters
+        prefetch(listed.bounds, ahead)
+        heads, own = (
+            (mentions.heads[pair.mention], listed.heads[pair.name]),
+            words_of(mentions, pair.mention),
+        )
+        describe_heads(heads, own, kinds[at], features)
+        words, letters = (own, words_of(listed, pair.name)), (mentions.letters, listed.letters)
+        pair.score, pair.kind = (1, EXACT) if is_exact(words) else (0, VARIANT)
+        if (
+            pair.kind != EXACT
+            and chance_of(matcher.screen, features[0][:_SCREEN_WIDTH]) < _LEAST_PROMISE
+        ):
+            continue
         align(words, letters, matcher.speller, matcher.knowledge, alignment)
-        if not is_exact(words):
-            heads = mentions.heads[pair.mention], listed.heads[pair.name]
+        if pair.kind != EXACT:
             pair.kind = describe_pair(
                 heads, words, letters, alignment.meetings, kinds[at], features
             )
-            pair.score = min(chance_of(matcher.network, features[0]), HIGHEST_INEXACT)
+            chance = (
+                1 if features[1][0].is_same_content else chance_of(matcher.network, features[0])
+            )
+            pair.score = min(chance, HIGHEST_INEXACT)
             for column in range(kept.shape[1] if at < len(kept) else 0):
                 kept[at, column] = features[0][column]
 
@@ -177,7 +184,7 @@ def match_names(
     keys = keys_of(asked, np.zeros(len(mentions), bool), False, knowledge.characters)
     counts, index = np.zeros(len(keys.values), np.int64), read_only(index)
     count_names(index, is_live, keys.values, counts)
-    packed = np.unique(find_pairs(asked.heads, keys, counts, index, is_live))
+    packed = np.unique(find_pairs(keys, counts, index, is_live))
     features = np.zeros((len(packed), len(COMPARISON_FEATURES)), np.float32)
     return compare(
         packed, asked, names, kinds[packed & 0xFFFFFFFF], matcher, kept=features

@@ -37,7 +37,7 @@ _CHARACTER = np.dtype(
         ("count", "i1"),
         ("glyph", "u4"),  # a Chinese character in its simplified form, or else 0
         ("kind", "i1"),
-        ("is_upper", "?"),
+        ("is_small", "?"),  # or a digit or a sign, which have no case
         ("sound", "i1"),  # of a small Latin letter
     ],
     align=True,
@@ -100,7 +100,7 @@ def character_table() -> Array:
     known += [c for c in map(chr, range(0xFF00)) if unicodedata.category(c) == "Cf"]
     codes, (kinds, latin) = code_points(known).values, zip(*map(_describe, known), strict=True)
     table["kind"][codes], table["count"][codes] = kinds, list(map(len, latin))
-    table["is_upper"][codes] = list(map(str.isupper, known))
+    table["is_small"][codes] = [each.islower() or not each.isalpha() for each in known]
     table["letters"][codes] = np.array(latin, f"S{_LONGEST_ROMANISATION}")[:, None].view("u1")
     ideographs = np.arange(0x3400, 0xA000)
     simplified = OpenCC("t2s").convert(" ".join(map(chr, ideographs.tolist())))
@@ -164,7 +164,7 @@ def _split(text: Array, characters: Array, words: Array, letters: Array, used: i
                 word.at, word.start, word.length, word.kind, word.gap = used, at, 0, kind, gap
                 word.glyph, word.is_lower = text[at] if is_rare_ideograph else row.glyph, True
             word, gap, is_open = words[count - 1], JOINED, True
-            word.end, word.is_lower = at + 1, word.is_lower & (not row.is_upper)
+            word.end, word.is_lower = at + 1, word.is_lower & row.is_small
             for i in range(min(row.count, LONGEST_WORD - word.length)):
                 letters[used], used = row.letters[i], used + 1
                 word.length += 1

@@ -6,22 +6,21 @@ from cpsr.batch import SIMILAR_TITLE, Batch, BatchText, Scores
 from cpsr.kb.affixes import lexicon_of
 from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY, TOPIC_SIZE, Arrays
-from cpsr.kb.topics import topic_cosine, word_rows, write_direction
+from cpsr.kb.topics import topic_cosine, write_topic
 from cpsr.kernels.compiler import Array, inline_kernel, kernel, view_kernel
 from cpsr.kernels.ragged import Ragged, owners
-from cpsr.kernels.vector_sums import add_rows
 from cpsr.names.comparison import VARIANT
 from cpsr.names.folding import ACRONYM, IS_UPPER, LETTER, SPACE, word_span
 from cpsr.names.labels import PERSON, PLACE, TYPE_COUNT
 from cpsr.names.lexicon import AFTER_ORGANISATION, AFTER_PERSON, entry_of
-from cpsr.rows.model import log_count, shared_evidence
+from cpsr.rows.model import LIKELY, log_count, shared_evidence
 from cpsr.rows.own import OwnEntities
 from cpsr.rows.segment import MOST_WEIGHT
 from cpsr.rows.twins import type_fit
 from cpsr.scoring.shares import top_two
 
 _WORDS_AROUND, _GROUPS_AROUND, _MENTIONS_AROUND = 100, 50, 4
-_LIKELY = 0.5
+_SIGNS_BEFORE = 4  # characters
 _ENTITIES_OF_A_WIKI = 100_000
 
 
@@ -43,9 +42,7 @@ def mention_evidence(
     rows["label_fit"] = is_typed * (2 * (labels == about["kind"]) - 1)
     rows["labelled_person"], rows["labelled_place"] = labels == PERSON, labels == PLACE
 
-    best = top_two(matches["score"].astype(float), pairs.bounds)
-    is_best = best.places[groups] == np.arange(len(groups))
-    rows["rival_score"] = np.where(is_best, best.second[groups], best.highest[groups])
+    rows["rival_score"] = _best_of_the_others(groups, matches["score"])
     rows["rivals"] = log_count(np.diff(pairs.bounds)[groups] - 1)
     # Another of its names counts for more if it is rarer than this one.
     strengths = matches["score"] * rows["rarity"]
@@ -88,11 +85,10 @@ def mention_evidence(
             rows["is_spotted"] * rows["is_ordinary"] * ~(is_mid_sentence | is_marked)
         ) * ~heads["is_lower"]
         rows["is_inside_name"] = rows["is_spotted"] * ~stands_alone
-        # A name that its neighbour marks as one is as good as a mention that was sent.
-        rows["is_spotted"] *= ~(is_marked & stands_alone) | heads["is_lower"]
     if own.has_related:
-        likely = np.where(answers.highest >= _LIKELY, entities, NO_ENTITY)
-        is_named = is_best & (matches["score"] >= _LIKELY) & (likely[groups] == NO_ENTITY)
+        likely = np.where(answers.highest >= LIKELY, entities, NO_ENTITY)
+        is_best = pairs.bounds[groups] == np.arange(len(groups))
+        is_named = is_best & (matches["score"] >= LIKELY) & (likely[groups] == NO_ENTITY)
         likely[groups[is_named]] = subjects[is_named]
         rows["is_related"] = _are_related(
             likely,
@@ -108,12 +104,9 @@ def mention_evidence(
 def _best_of_the_others(keys: Array, values: Array) -> Array:
     """For each value, the highest of the others that have its key, or 0."""
     order = keys.argsort(kind="stable")
-    bounds = np.append(np.unique(keys[order], return_index=True)[1], len(keys))
-    best, lists, others = (
-        top_two(values[order].astype(float), bounds),
-        owners(bounds),
-        np.empty(len(keys)),
-    )
+    is_first = np.diff(keys[order], prepend=-1) != 0
+    lists, others = is_first.cumsum() - 1, np.empty(len(keys))
+    best = top_two(values[order].astype(float), np.append(np.flatnonzero(is_first), len(keys)))
     is_best = best.places[lists] == np.arange(len(keys))
     others[order] = np.where(is_best, best.second[lists], best.highest[lists])
     return others
@@ -185,24 +178,20 @@ def _read_context(
             row.described_in_name = max(row.described_in_name, _holds(name, word.stem))
         row.description_words = min(total / MOST_WEIGHT, 2)
         if mentions[i] != read:  # a mention's pairs follow each other
-            topics[1], read = 0, mentions[i]
-            add_rows(kb.word_topics, word_rows(kb.vocabulary, around), topics[1])
-            context_length = write_direction(topics[1], topics[1])
-        topics[0] = 0
-        add_rows(kb.word_topics, word_rows(kb.vocabulary, described["stem"].copy()), topics[0])
-        length = min(write_direction(topics[0], topics[0]), context_length)
+            read, context_length = mentions[i], write_topic(around, kb, topics[1])
+        length = min(write_topic(described["stem"].copy(), kb, topics[0]), context_length)
         row.has_topic, row.description_fit = min(length, 2) / 2, topic_cosine(topics[0], topics[1])
 
 
 @inline_kernel
 def _is_mid_sentence(before: Array, folding: Array) -> bool:
     """Whether a word or a comma ends the text `before` [code point] a name, quotes aside."""
-    for character in before[: -_MENTIONS_AROUND - 1 : -1]:
+    for character in before[: -_SIGNS_BEFORE - 1 : -1]:
         if character in (ord("."), ord("!"), ord("?"), ord(":"), ord("\n")):
             return False
         if character >= len(folding) or folding[character, LETTER] != SPACE:
             return True
-    return len(before) > _MENTIONS_AROUND
+    return len(before) > _SIGNS_BEFORE
 
 
 @inline_kernel

@@ -1,7 +1,7 @@
 """The linking model's network for rows, and the features that it weighs.
 
 It answers two questions alike: whether a mention means a row, and whether one of the KB's entities
-is that row. Its weights are a file of their own, so that every stored model links to rows.
+is that row. Its weights are a file of their own, which serves every model that was not taught rows.
 """
 
 from functools import cache
@@ -15,37 +15,12 @@ from cpsr.kernels.network import Network, forward, probabilities
 from cpsr.kernels.stored_network import StoredNetwork, read_network
 from cpsr.names.comparison import EXACT, PART, VARIANT
 from cpsr.names.labels import ORGANISATION, OTHER, PERSON, PLACE, UNKNOWN
-from cpsr.scoring.features import as_matrix
+from cpsr.scoring.features import ROW_FEATURES, as_matrix
 
 SHIPPED_ROW_NETWORK = Path(__file__).with_name("row-network.json")
 
-ROW_FEATURES = (
-    "one",
-    # How the two names match
-    *("match_score", "match_log_odds", "is_exact", "is_part", "is_alias", "variant_doubt"),
-    # How common the name is
-    "is_common_term",
-    *("words", "is_one_word", "rarity", "person_rarity", "in_people", "is_ordinary", "is_acronym"),
-    # The row
-    *("is_person", "is_place", "is_organisation", "is_other", "is_term"),
-    "has_description",
-    # What speaks for it
-    *("type_fit", "description_fit", "has_topic", "is_related"),
-    # The links by that name to the KB's entities
-    "kb_links",
-    # Only for a mention
-    *("listed_words", "is_initials"),
-    *("is_lower_case", "is_spotted", "starts_sentence"),
-    "is_inside_name",
-    *("has_label", "label_fit", "labelled_person", "labelled_place"),
-    *("description_words", "described_in_name", "named_elsewhere", "rival_score", "rivals"),
-    *("kb_confidence", "kb_size"),
-    # Only for a twin
-    *("is_twin", "link_share", "is_title", "is_bare_title", "is_redirect", "is_shortened"),
-    *("in_links", "has_page", "namesakes", "has_qualifier", "qualifier_found", "rival_fit"),
-    *("lower_case_share", "has_legal_form"),
-)
-_RARE_IN_TEXT = 120
+LIKELY = 0.5
+_RARE_IN_TEXT, _OFTEN_LINKED = 120, 16
 ROW_EVIDENCE = np.dtype([(name, "f4") for name in ROW_FEATURES])
 
 
@@ -80,6 +55,9 @@ def shared_evidence(matches: Array, heads: Array) -> Array:
     rows["is_common_term"] = (
         (1 - heads["text_rarity"] / _RARE_IN_TEXT).clip(0) * 4 * (words == 1) * about["is_term"]
     )
+    is_word = heads["is_ordinary"] & (words == 1) & about["is_term"]
+    link_chance = np.maximum(heads["link_chance"], matches["head"]["link_chance"])
+    rows["is_unlinked_word"] = is_word * (1 - np.sqrt(link_chance / _OFTEN_LINKED)).clip(0)
     rows["in_people"] = heads["in_people"]
     kinds = {"person": PERSON, "place": PLACE, "organisation": ORGANISATION, "other": OTHER}
     for name, kind in kinds.items():
@@ -89,6 +67,6 @@ def shared_evidence(matches: Array, heads: Array) -> Array:
     return rows
 
 
-def chances(evidence: Array, bounds: Array) -> Array:
+def chances(evidence: Array, bounds: Array, network: Network | None = None) -> Array:
     """The probability of each row of `evidence`, where at most one in each list is right."""
-    return probabilities(forward(shipped_row_network(), as_matrix(evidence)), bounds)
+    return probabilities(forward(network or shipped_row_network(), as_matrix(evidence)), bounds)

@@ -123,7 +123,7 @@ def _kinds_under(own: _List, key: np.uint64, words: Array, letters: Array, kind:
             continue
         listed, head = own.listed[posting.name], own.name_index.names.heads[posting.name]
         is_common = head.is_ordinary or words[0].length == 1 or kind == RESEMBLING
-        is_plain = len(words) == 1 and words[0].is_lower and words[0].kind < SYLLABLE and is_common
+        is_plain = len(words) == 1 and words[0].is_lower and is_common
         if listed.is_code:
             kinds |= (kind == AS_LISTED and own.is_live[listed.row]) << CODE
         elif own.is_live[listed.row] and (own.rows[listed.row].is_term or not is_plain):

@@ -13,6 +13,7 @@ from cpsr.kernels.ragged import Ragged, bounds_from_sizes, bounds_of, read_only,
 from cpsr.names.analysis import HEAD, AnalysedNames, analyse
 from cpsr.names.comparison import EXACT, VARIANT
 from cpsr.names.index import count_names, keys_of
+from cpsr.names.labels import TERM
 from cpsr.names.matcher import HIGHEST_INEXACT, compare, find_pairs, shipped_matcher
 from cpsr.names.respellings import respellings
 from cpsr.names.routes import WITHOUT_END
@@ -37,6 +38,7 @@ MATCH = np.dtype(
     ],
     align=True,
 )
+_MATCH_BYTES = f"V{MATCH.itemsize}"  # NumPy copies these far faster than records
 
 # A live segment is built again with the newer rows, unless it is large and has far more.
 _SMALL_SEGMENT, _FAR_MORE = 500, 8
@@ -209,13 +211,12 @@ class RowStore:
             count_names(layer.segment.name_index, layer.is_live_name, keys.values, counts)
         for first, layer in self:
             segment = layer.segment
-            packed = find_pairs(names.heads, keys, counts, segment.name_index, layer.is_live_name)
+            packed = find_pairs(keys, counts, segment.name_index, layer.is_live_name)
             if len(packed):
                 parts.append(_matches_in(segment, first, np.unique(packed), names))
-        matches = np.concatenate(parts)
-        matches = matches[
-            (matches["mention"] < len(texts)) | (matches["score"] >= _SCORE_OF_A_READING)
-        ]
+        matches = np.concatenate([part.view(_MATCH_BYTES) for part in parts]).view(MATCH)
+        is_own = matches["mention"] < len(texts)
+        matches = matches.compress(is_own | (matches["score"] >= _SCORE_OF_A_READING))
         read = np.flatnonzero(matches["mention"] >= len(texts))
         matches["score"][read], matches["kind"][read] = _SCORE_OF_A_READING, VARIANT
         matches["mention"][read] = [readings[at][0] for at in matches["mention"][read] - len(texts)]
@@ -230,9 +231,10 @@ def _referring(segment: Segment, references: Array) -> tuple[Array, Array]:
 
 def _matches_in(segment: Segment, first: int, packed: Array, names: AnalysedNames) -> Array:
     """The MATCHes among the `packed` pairs of a segment whose rows start at `first`."""
-    kinds = segment.rows["kind"][segment.listed["row"][packed & 0xFFFFFFFF]]
+    rows = segment.listed["row"][packed & 0xFFFFFFFF]
+    kinds = np.where(segment.rows["is_term"][rows], TERM, segment.rows["kind"][rows])
     pairs = compare(packed, names, segment.name_index.names, kinds, shipped_matcher())
-    pairs = pairs[pairs["score"] >= _LEAST_SCORE]
+    pairs = pairs.compress(pairs["score"] >= _LEAST_SCORE)
     listed, matches = segment.listed.take(pairs["name"]), np.zeros(len(pairs), MATCH)
     is_bare = listed["is_bare"] & (pairs["kind"] == EXACT)
     matches["mention"], matches["row"] = pairs["mention"], first + listed["row"]

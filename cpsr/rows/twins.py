@@ -17,10 +17,9 @@ from cpsr.kb.records import (
     TOPIC_SIZE,
     Arrays,
 )
-from cpsr.kb.topics import topic_cosine, word_rows, write_direction
+from cpsr.kb.topics import topic_cosine, write_topic
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners, spread
-from cpsr.kernels.vector_sums import add_rows
 from cpsr.names.analysis import analyse
 from cpsr.names.comparison import EXACT
 from cpsr.names.knowledge import shipped_knowledge
@@ -135,9 +134,7 @@ def _fit_descriptions(
     topic = np.empty(TOPIC_SIZE, np.int32)
     for i, row in enumerate(rows):
         stems = descriptions.values[descriptions.bounds[row] : descriptions.bounds[row + 1]]["stem"]
-        topic[:] = 0
-        add_rows(kb.word_topics, word_rows(kb.vocabulary, stems.copy()), topic)
-        length = write_direction(topic, topic)
+        length = write_topic(stems.copy(), kb, topic)
         own = range(entities.bounds[i], entities.bounds[i + 1])
         for at in own:
             profile, features = kb.profiles[entities.values[at]], evidence[at]

@@ -121,6 +121,34 @@ LOCAL_FEATURES = (
 )
 FINAL_FEATURES = (*LOCAL_FEATURES, "local_log_odds", "local_probability", *(SUPPORT.names or ()))
 
+# What the network for users' rows reads. See cpsr.rows.
+ROW_FEATURES = (
+    "one",
+    # How the two names match
+    *("match_score", "match_log_odds", "is_exact", "is_part", "is_alias", "variant_doubt"),
+    # How common the name is
+    *("is_common_term", "is_unlinked_word"),
+    *("words", "is_one_word", "rarity", "person_rarity", "in_people", "is_ordinary", "is_acronym"),
+    # The row
+    *("is_person", "is_place", "is_organisation", "is_other", "is_term"),
+    "has_description",
+    # What speaks for it
+    *("type_fit", "description_fit", "has_topic", "is_related"),
+    # The links by that name to the KB's entities
+    "kb_links",
+    # Only for a mention
+    *("listed_words", "is_initials"),
+    *("is_lower_case", "is_spotted", "starts_sentence"),
+    "is_inside_name",
+    *("has_label", "label_fit", "labelled_person", "labelled_place"),
+    *("description_words", "described_in_name", "named_elsewhere", "rival_score", "rivals"),
+    *("kb_confidence", "kb_size"),
+    # Only for a twin
+    *("is_twin", "link_share", "is_title", "is_bare_title", "is_redirect", "is_shortened"),
+    *("in_links", "has_page", "namesakes", "has_qualifier", "qualifier_found", "rival_fit"),
+    *("lower_case_share", "has_legal_form"),
+)
+
 LOCAL = np.dtype([(name, "f4") for name in LOCAL_FEATURES])
 
 

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import msgspec
 import xxhash
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from cpsr.errors import CpsrError
 from cpsr.files.disk import write_whole
 from cpsr.kernels.network import Network
 from cpsr.kernels.stored_network import StoredNetwork, read_network, stored_network
-from cpsr.scoring.features import FINAL_FEATURES, LOCAL_FEATURES, OWN_WORD_FEATURES
+from cpsr.scoring.features import FINAL_FEATURES, LOCAL_FEATURES, OWN_WORD_FEATURES, ROW_FEATURES
 
 SHIPPED_MODEL = Path(__file__).with_name("default-model.json")
 FORMAT_VERSION = 1
@@ -28,6 +28,7 @@ class _StoredModel(_ModelVersion):
     min_confidence: Annotated[float, Meta(ge=0, le=1)]
     local: StoredNetwork
     final: StoredNetwork
+    rows: StoredNetwork | UnsetType = UNSET
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Model:
     local: Network
     final: Network
     min_confidence: float
+    rows: Network | None = None  # for users' rows, if it was taught some
 
     @classmethod
     def load(cls, path: Path) -> "Model":
@@ -47,7 +49,10 @@ class Model:
                 raise ValueError("a newer release made it; upgrade cpsr")
             stored = msgspec.json.decode(content, type=_StoredModel)
             local = read_network(stored.local, LOCAL_FEATURES)
-            return cls(local, read_network(stored.final, FINAL_FEATURES), stored.min_confidence)
+            rows = read_network(stored.rows, ROW_FEATURES) if stored.rows else None
+            return cls(
+                local, read_network(stored.final, FINAL_FEATURES), stored.min_confidence, rows
+            )
         except (OSError, ValueError) as error:
             raise CpsrError(f"cannot load the model {path}: {error}") from None
 
@@ -58,6 +63,7 @@ class Model:
             stored_network(self.final, FINAL_FEATURES),
         )
         stored = _StoredModel(FORMAT_VERSION, self.min_confidence, local, final)
+        stored.rows = stored_network(self.rows, ROW_FEATURES) if self.rows else UNSET
         return msgspec.json.encode(stored).replace(b"],", b"],\n") + b"\n"
 
     def save(self, path: Path) -> None:

@@ -37,7 +37,7 @@ SPOT_FEATURES = (
     "text_capitals",
     # The KB's link probabilities
     *("is_phrase", "chance", "capital_chance", "lower_case_chance", "longer_chance"),
-    "capital_lead",
+    *("capital_lead", "bare_chance"),
     # Its first and last words
     *("first_is_listed", "first_lower_case", "first_in_name", "first_is_title"),
     *("first_seen_capital", "first_seen_lower"),
@@ -49,7 +49,7 @@ SPOT_FEATURES = (
     *("capital_before", "before_in_name", "before_is_title", "before_starts_sentence"),
     *("linked_before", "is_attached_before"),
     *("capital_after", "after_in_name", "after_is_legal_form", "after_follows_names"),
-    *("linked_after", "is_attached_after", "number_after"),
+    *("linked_after", "is_attached_after", "number_after", "legal_form_ahead"),
 )
 SPOT_ROW = np.dtype([(name, "f4") for name in SPOT_FEATURES])
 # A forced span is kept whatever the network says. An added one is a name that the user added.
@@ -223,14 +223,16 @@ def _run_length(text: SpotText, first: int) -> int:
 def _joins(text: SpotText, i: int) -> bool:
     """Whether a name can go on over the gap before token `i`."""
     before, gap = text.tokens[i - 1], text.tokens[i].gap
+    is_legal_form = text.uses[text.traits[i].use].is_legal_form > 0
     if gap == STOP:
+        if text.characters[before.end + 1] == ord(",") and not is_legal_form:  # `U.S., Canada`
+            return False
         is_short = before.end - before.start <= _LONGEST_ABBREVIATION
         return bool(
             is_short and text.traits[i - 1].is_capital and text.characters[before.end] == ord(".")
         )
     if gap == PUNCTUATION:
         sign = text.characters[before.end + (text.characters[before.end] == SPACE)]
-        is_legal_form = text.uses[text.traits[i].use].is_legal_form > 0
         return bool(sign == ord("&") or (sign == ord(",") and is_legal_form))
     if text.tokens[i].start - before.end > 1 and text.characters[before.end + 1] in _DASHES:
         return False  # as after a dateline
@@ -257,6 +259,14 @@ def _describe_phrase(
         row.lower_case_chance = np.sqrt(phrase.chances[LOWER] * _SHARE)
     difference = row.capital_chance - row.lower_case_chance
     row.capital_lead = difference / (row.capital_chance + row.lower_case_chance + np.float32(0.01))
+    bare = length  # the last token before a legal form, and before the `and` of `and Co`
+    while bare and (
+        text.uses[text.traits[first + bare].use].is_legal_form
+        or (bare < length and not text.traits[first + bare].is_capital)
+    ):
+        bare -= 1
+    is_known = bare < min(length, phrases)
+    row.bare_chance = np.sqrt(np.float32(_chance(text, buffer, bare)) * _SHARE) if is_known else 0
     longer = int(np.int64(max(buffer.cover[first], buffer.cover[first + length + 1])))
     for other in range(length + 1, phrases):
         longer = max(longer, _chance(text, buffer, other))
@@ -298,7 +308,7 @@ def _describe_neighbours(text: SpotText, first: int, last: int, row: np.record) 
     tokens, traits, after = text.tokens, text.traits, last + 1
     row.capital_before = row.before_in_name = row.before_is_title = row.before_starts_sentence = 0
     row.capital_after = row.after_in_name = row.after_is_legal_form = row.after_follows_names = 0
-    row.linked_before = row.linked_after = row.number_after = 0
+    row.linked_before = row.linked_after = row.number_after = row.legal_form_ahead = 0
     row.is_attached_before = row.is_attached_after = 0
     if first and _joins(text, first) and not traits[first].starts_line:
         use = text.uses[traits[first - 1].use]
@@ -320,3 +330,4 @@ def _describe_neighbours(text: SpotText, first: int, last: int, row: np.record) 
             row.after_follows_names = use.after_name
             if after + 1 < len(tokens) and traits[after + 1].is_capital and _joins(text, after + 1):
                 row.linked_after = np.sqrt(use.lower_in_name)
+                row.legal_form_ahead = text.uses[traits[after + 1].use].is_legal_form

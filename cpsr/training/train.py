@@ -12,7 +12,7 @@ from cpsr.kb.reader import KnowledgeBase
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kernels.compiler import Array
 from cpsr.kernels.network import Network, forward, probabilities
-from cpsr.kernels.ragged import bounds_from_sizes, owners
+from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners
 from cpsr.methods.default import featurise_candidates
 from cpsr.options import LinkingOptions
 from cpsr.scoring.features import FINAL_FEATURES
@@ -105,18 +105,25 @@ def gold_examples(
         featurised = featurise_candidates(
             batch, kb, LinkingOptions.max_candidates, cascade, own_words
         )
-        groups, (candidates, bounds) = featurised.groups, featurised.candidates
-        is_free = batch.pins == NO_ENTITY
-        group_of, gold = groups.of_mention[is_free].astype(np.int64), gold[is_free]
-        answers = np.sort(group_of << 32 | gold & 0xFFFFFFFF)
-        keys = owners(bounds) << 32 | candidates["entity"]
-        right = answers.searchsorted(keys, "right") - answers.searchsorted(keys, "left")
-        mentions = np.bincount(group_of, minlength=len(groups.rows))
+        (candidates, bounds), is_free = featurised.candidates, batch.pins == NO_ENTITY
+        group_of, gold = featurised.groups.of_mention[is_free], gold[is_free]
         rarity = np.where(gold >= 0, frequencies[np.maximum(gold, 0)], 1) ** -_FREQUENCY_DAMPING
-        weights = np.bincount(group_of, rarity, len(mentions)) / np.maximum(mentions, 1)
-        examples = Examples(featurised.features, bounds, right, mentions, weight * weights)
+        entities = Ragged(candidates["entity"], bounds)
+        examples = labelled(featurised.features, entities, group_of, gold, weight * rarity)
         batches.append(GoldBatch(kb, featurised, examples, int(np.sum(gold != GOLD_NIL))))
     return batches
+
+
+def labelled(
+    features: Array, entities: Ragged, group_of: Array, gold: Array, weights: Array
+) -> Examples:
+    """Examples of `entities` [group][candidate], from each mention's group, gold and weight."""
+    answers = np.sort(group_of.astype(np.int64) << 32 | gold & 0xFFFFFFFF)
+    keys, groups = owners(entities.bounds) << 32 | entities.values, len(entities.bounds) - 1
+    right = answers.searchsorted(keys, "right") - answers.searchsorted(keys, "left")
+    mentions = np.bincount(group_of, minlength=groups)
+    means = np.bincount(group_of, weights, groups) / np.maximum(mentions, 1)
+    return Examples(features, entities.bounds, right, mentions, means)
 
 
 def final_examples(batch: GoldBatch, local: Network) -> Examples:

@@ -9,10 +9,10 @@ import numpy as np
 
 from cpsr.answers.nil_clusters import bare_keys, can_stand_for
 from cpsr.batch import END, START, Groups
-from cpsr.candidates.base_forms import base_form_key
 from cpsr.candidates.groups import bare_name
 from cpsr.candidates.longer_names import find_longer_names
 from cpsr.kernels.ragged import bounds_of
+from cpsr.names.base_forms import base_form_key
 from cpsr.names.comparison import PART
 from cpsr.names.folding import CAPITALISED, Names
 from cpsr.names.labels import PERSON, UNKNOWN
@@ -118,6 +118,6 @@ def _base_forms(names: Names, keys: Sequence[int]) -> Iterator[_Pair]:
     """`drones` and `drone`, or `Syrian` and `Syria`; but not `Bari` and `bar`."""
     places, (characters, bounds) = {key: at for at, key in enumerate(keys)}, names.folded
     for at, case in enumerate(names.cases.tolist()):
-        base = base_form_key(characters[bounds[at] : bounds[at + 1]], case)
+        base = base_form_key(characters[bounds[at] + 1 : bounds[at + 1] - 1], case)
         if (other := places.get(int(base))) is not None and names.cases[other] == case:
             yield at, other

@@ -15,10 +15,11 @@ from cpsr.methods.method import Method, Resources, Trace
 from cpsr.names.labels import NOT_A_NAME
 from cpsr.rows.codes import coded_mentions, with_codes
 from cpsr.rows.evidence import mention_evidence
-from cpsr.rows.model import ROW_FEATURES, chances
+from cpsr.rows.model import LIKELY, chances
 from cpsr.rows.segment import BY_ID
 from cpsr.rows.spots import find_listed, with_listed
 from cpsr.rows.store import NameMatches
+from cpsr.scoring.features import ROW_FEATURES
 from cpsr.spotting.texts import SpottedTexts
 from cpsr.updates.messages import tidy
 from cpsr.updates.overlaid_kb import OverlaidKB
@@ -26,9 +27,9 @@ from cpsr.updates.overlaid_kb import OverlaidKB
 VIAS = ("match", "code")
 _MATCH_KINDS: tuple[MatchKind, ...] = get_args(MatchKind)
 
-# A row under the first is no candidate. Where a method has no threshold of its own, or the row is
-# one of the KB's entities, which the method has weighed already, it needs the second.
-_LEAST_CHANCE, _LIKELY = 0.03, 0.5
+# A row with less is no candidate. Where a method has no threshold of its own, or the row is
+# one of the KB's entities, which the method has weighed already, it must be LIKELY.
+_LEAST_CHANCE = 0.03
 
 
 class RowPairs(NamedTuple):
@@ -140,48 +141,23 @@ class RowStage:
         scores.vias[scores.candidates.bounds[scores.groups.of_mention[codes]]] = code_via
         if not (pairs := self.find_pairs(batch, scores)):
             return scores
-        (matches, bounds), (candidates, candidate_bounds) = pairs.matches, scores.candidates
-        groups, entities = owners(bounds), self._kb.own.subjects[matches["row"]]
-        likelihoods, known = (
-            chances(pairs.evidence, bounds),
-            _places(groups, entities, scores.candidates),
-        )
+        matches, bounds = pairs.matches
+        entities = self._kb.own.subjects[matches["row"]]
+        likelihoods = chances(pairs.evidence, bounds, resources.model.rows)
         is_stored = entities < self._kb.own.first_added
-        least = np.where(is_stored | (not self._method.uses_model), _LIKELY, _LEAST_CHANCE)
-        # A row with an id changes nothing for a name by which the KB knows its entity.
-        is_named = (
-            np.append(candidates["routes"], 1 << SIMILAR_TITLE)[known] & 1 << SIMILAR_TITLE == 0
-        )
-        is_kept = (likelihoods >= least) & ~(
-            is_named & is_stored & (matches["about"]["keyed_by"] == BY_ID)
-        )
-        is_kept &= likelihoods > np.append(scores.confidences, 0)[known]
-        rest = 1 - np.bincount(groups[is_kept], likelihoods[is_kept], len(bounds) - 1)
-        confidences = np.where(
-            scores.confidences == REFUSED,
-            REFUSED,
-            scores.confidences * rest[owners(candidate_bounds)],
-        )
-        is_known, is_new = is_kept & (known >= 0), is_kept & (known < 0)
-        confidences[known[is_known]], scores.vias[known[is_known]] = (
-            likelihoods[is_known],
-            match_via,
-        )
-        added, at = np.zeros(is_new.sum(), CANDIDATE), candidate_bounds[groups[is_new] + 1]
-        added["entity"] = entities[is_new]
-        sizes = np.diff(candidate_bounds) + np.bincount(groups[is_new], minlength=len(rest))
-        scores = scores._replace(
-            candidates=Ragged(np.insert(candidates, at, added), bounds_from_sizes(sizes)),
-            confidences=np.insert(confidences, at, likelihoods[is_new]),
-            vias=np.insert(scores.vias, at, match_via),
-        )
+        least = np.where(is_stored | (not self._method.uses_model), LIKELY, _LEAST_CHANCE)
+        offers = np.where(likelihoods >= least, likelihoods, 0)
+        gives_way = is_stored & (matches["about"]["keyed_by"] == BY_ID)
+        merged, is_new = _with_rows(scores, Ragged(entities, bounds), offers, gives_way, match_via)
+        groups = owners(bounds)[is_new]
         if len(self._kb.blocks):
-            self._part_blocked(batch, scores, groups[is_new], entities[is_new])
+            self._part_blocked(batch, merged, groups, entities[is_new])
         if resources.traces:
+            places, count = scores.candidates.bounds[groups + 1], len(scores.confidences)
             resources.traces.append(
-                _with_rows(resources.traces[-1], len(candidates), at, pairs.evidence[is_new])
+                _traced(resources.traces[-1], count, places, pairs.evidence[is_new])
             )
-        return scores
+        return merged
 
     def _part_blocked(self, batch: Batch, scores: Scores, groups: Array, entities: Array) -> None:
         """Part a short name from its full name, if that may be a row that is blocked for it."""
@@ -195,7 +171,7 @@ class RowStage:
                 of_mention[(of_mention == of_mention[first]) & (keys == keys[first])] = left
 
 
-def _with_rows(trace: Trace, count: int, places: Array, evidence: Array) -> Trace:
+def _traced(trace: Trace, count: int, places: Array, evidence: Array) -> Trace:
     """A trace of `count` candidates, once rows with this `evidence` have gone in at `places`."""
     columns = {name: np.insert(each, places, np.nan) for name, each in trace.evidence.items()}
     for name in ROW_FEATURES[1:] if len(places) else ():
@@ -208,10 +184,39 @@ def _with_rows(trace: Trace, count: int, places: Array, evidence: Array) -> Trac
 
 
 @kernel
-def _places(groups: Array, entities: Array, candidates: Ragged) -> Array:
-    """The place of each of `entities` [pair] among its group's `candidates`, or -1."""
-    places = np.full(len(groups), -1)
-    for i, g in enumerate(groups):
-        for at in range(candidates.bounds[g], candidates.bounds[g + 1]):
-            places[i] = at if candidates.values[at].entity == entities[i] else places[i]
-    return places
+def _with_rows(
+    scores: Scores, entities: Ragged, offers: Array, gives_way: Array, via: int
+) -> tuple[Scores, Array]:
+    """The scores with the rows' `entities` [group][pair], and whether each [pair] is new there.
+
+    An entity takes its confidence from `offers` [pair] if that is higher than the method's, and the
+    group's other candidates share the rest. One that `gives_way` [pair] changes nothing for a name
+    by which the KB knows it.
+    """
+    (old, old_bounds), room = scores.candidates, len(scores.confidences) + len(offers)
+    candidates, bounds = np.zeros(room, CANDIDATE), np.zeros_like(old_bounds)
+    confidences, vias = np.zeros(room), np.empty(room, scores.vias.dtype)
+    is_new = np.zeros(len(offers), np.bool_)
+    for g in range(len(bounds) - 1):
+        first, count, rest = bounds[g], old_bounds[g + 1] - old_bounds[g], 1.0
+        bounds[g + 1] = first + count
+        for i in range(count):
+            candidates[first + i] = old[old_bounds[g] + i]
+            confidences[first + i] = scores.confidences[old_bounds[g] + i]
+            vias[first + i] = scores.vias[old_bounds[g] + i]
+        for pair in range(entities.bounds[g], entities.bounds[g + 1]):
+            at = bounds[g + 1]
+            for known in range(first, first + count):
+                at = known if candidates[known].entity == entities.values[pair] else at
+            is_known = at < bounds[g + 1]
+            is_named = is_known and candidates[at].routes & 1 << SIMILAR_TITLE == 0
+            if offers[pair] > max(confidences[at], 0) and not (is_named and gives_way[pair]):
+                candidates[at].entity, confidences[at] = entities.values[pair], offers[pair]
+                vias[at], is_new[pair], rest = via, not is_known, rest - offers[pair]
+                bounds[g + 1] += not is_known
+        for place in range(first, first + count):
+            if vias[place] != via and confidences[place] != REFUSED:
+                confidences[place] *= rest
+    end, (groups, _, _, _, iterations, exact) = bounds[-1], scores
+    kept = Ragged(candidates[:end], bounds)
+    return Scores(groups, kept, confidences[:end], vias[:end], iterations, exact), is_new

@@ -5,7 +5,7 @@ import numpy as np
 from cpsr.kernels.compiler import Array, inline_kernel
 from cpsr.names.folding import ACRONYM, CAPITALISED, extend_key, key_of
 
-_SHORTEST_NAME = 5
+_SHORTEST_NAME = 4
 _KEEP = -1
 
 # An ending, how many of its letters go, and the letter that takes their place. The first that fits.
@@ -24,11 +24,11 @@ _PLURAL_COUNT = len(_PLURALS)
 def base_form_key(name: Array, case: int) -> np.uint64:
     """The dictionary key of a plural's singular or a demonym's place, or 0 if no rule fits.
 
-    `name` [character] is a folded name, which ends in a space. Acronyms and very short names have
+    `name` [character] is folded, and has no space at its ends. Acronyms and very short names have
     no base form, and only a capitalised name is taken for a demonym.
     """
-    end = len(name) - 1
-    if end <= _SHORTEST_NAME - 1 or case == ACRONYM:
+    end = len(name)
+    if end < _SHORTEST_NAME or case == ACRONYM:
         return np.uint64(0)
     tail = 0
     for letter in name[end - 3 : end]:

@@ -14,7 +14,7 @@ from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import code_points
 from cpsr.mentions.offsets import read_spans
 from cpsr.names.affixes import letters_of, listed, word_lists
-from cpsr.names.labels import ORGANISATION, PERSON, label_kind
+from cpsr.names.labels import ORGANISATION, PERSON, PLACE, label_kind
 from cpsr.scoring.features import as_matrix
 from cpsr.spotting.features import SPOT_FEATURES, SpotText, new_buffer, write_spans
 from cpsr.spotting.spotter import SpotterModel, WordShares, word_uses
@@ -22,12 +22,12 @@ from cpsr.spotting.tokens import UNLISTED_SHARES, WORD_USE, read_tokens
 from cpsr.training.fit import Examples, fit
 from cpsr.training.name_noise import LEGAL_FORMS, pick, with_names
 
-_FOLDS = 4
+_FOLDS, _EPOCHS = 4, 10
 _MIN_USES = 4
 # A word that is seldom in lower case is listed only if it is common, or is no name.
 _MIN_USES_OF_A_NAME = 40
-_SHORTEN, _TITLE, _LEGAL_FORM = 0.4, 0.15, 0.15
-_LOWER_CASE, _UPPER_CASE = 0.06, 0.02
+_SHORTEN, _TITLE, _LEGAL_FORM, _COMPANY = 0.4, 0.15, 0.15, 0.3
+_LOWER_CASE, _UPPER_CASE, _ABBREVIATED = 0.06, 0.02, 0.05
 _MOST_SPANS_A_TOKEN = 24
 _SURNAMES_A_SENTENCE, _CLEAR_LEAD = 8, 0.1
 _SENTENCE = re.compile(r"(?:^|(?<=\. ))([A-Z][a-z]+)( [a-z][^.\n]*\.)", re.MULTILINE)
@@ -41,12 +41,13 @@ def train_spotter(
     plain_texts: Iterable[str],
     phrase_tables: Sequence[Array],
     folding: Array,
+    companies: Sequence[str] = (),
     seed: int = 0,
 ) -> SpotterModel:
     """Fit a spotter to the documents' mentions, which must be all their names.
 
     Each document is seen with each of `phrase_tables`, as it is or varied. `plain_texts` add to
-    what is known of the letter case of words.
+    what is known of the letter case of words, and `companies` are real names with legal forms.
     """
     random = np.random.default_rng(seed)
     plain = _count_words([Document([], text) for text in plain_texts], folding, is_labelled=False)
@@ -58,13 +59,17 @@ def train_spotter(
         # A text must not be evidence on its own words.
         uses = word_uses(_word_shares(total - own_counts), folding)
         for phrases in phrase_tables:
-            varied = [_vary(each, random) if random.random() < 0.5 else each for each in fold]
+            varied = [
+                _vary(each, companies, random) if random.random() < 0.5 else each for each in fold
+            ]
             parts += [_examples(each, folding, uses, phrases) for each in varied]
             lone = (made for each in fold for made in _lone_sentences(each, random))
             parts += filter(_is_fair, (_examples(each, folding, uses, phrases) for each in lone))
     features, right = map(np.concatenate, zip(*parts, strict=True))
     ones = np.ones(len(right))
-    network = fit(Examples(features, np.arange(len(right) + 1), right, ones, ones), random)
+    network = fit(
+        Examples(features, np.arange(len(right) + 1), right, ones, ones), random, epochs=_EPOCHS
+    )
     return SpotterModel(network, _word_shares(total))
 
 
@@ -155,7 +160,7 @@ def _is_fair(examples: tuple[Array, Array]) -> bool:
     return not is_name[:1].any() or features[0, SPOT_FEATURES.index("capital_lead")] > _CLEAR_LEAD
 
 
-def _vary(document: Document, random: np.random.Generator) -> Document:
+def _vary(document: Document, companies: Sequence[str], random: np.random.Generator) -> Document:
     """A copy with surnames, titles and legal forms, as news has them, or in one letter case."""
     names, titles = read_spans(document).names, []
     for i, mention in enumerate(document.mentions):
@@ -171,6 +176,10 @@ def _vary(document: Document, random: np.random.Generator) -> Document:
             names[i] = pick(ordinary, random).title() if is_ordinary else names[i].split()[-1]
         if kind == ORGANISATION and affix < _LEGAL_FORM:
             names[i] += " " + pick(LEGAL_FORMS, random)
+        elif kind == ORGANISATION and companies and affix > 1 - _COMPANY:
+            names[i] = pick(companies, random)
+        elif kind == PLACE and affix < _ABBREVIATED:
+            names[i] = pick(" ".join(word_lists()["regions"].values()).split(), random).rstrip(".")
         names[i] = titles[i] + names[i]
     varied = with_names(document, names)
     if varied is document:
