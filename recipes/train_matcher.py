@@ -30,12 +30,14 @@ from cpsr.names.knowledge import learnt_words, shipped_knowledge
 from cpsr.names.labels import ORGANISATION, PERSON, UNKNOWN, label_kind
 from cpsr.names.spelling import ALPHABET, Speller, describe_spellings, may_be_alike
 from cpsr.training.fit import Examples, fit
+from recipes.distilling import TEACHERS, distil
 from recipes.learn_words import company_names, listed_names, redirects, replacements, titles
 from recipes.materials import data_folder, gold_file
 
 WORD_PAIRS, WIKIPEDIA_ROWS, EPOCHS = 400_000, 60_000, 10
 LIST_WEIGHT, NEWS_WEIGHT, WIKIPEDIA_WEIGHT = 4.0, 1.0, 1.0
-WIKIPEDIA_ONE_IN = 12
+WIKIPEDIA_ONE_IN, COMMON_NAME = 12, 108  # the latter is a rarity
+NEAR_SHARE = 0.15
 # The screen is to pass the pairs that have these odds. The costs are those of stopping such a pair,
 # of passing another from the news, and of passing any other.
 PROMISING_ODDS, SCREEN_COSTS = 0.3, (10, 8, 0.3)
@@ -106,11 +108,11 @@ def _spelling_features(names, seen, costs, knowledge, scratch, out):
                 out[at, column] = scratch.values[column]
 
 
-def logistic(features, labels, weights):
+def logistic(features, labels, weights, seed=0):
     """A network for the log odds of `labels`."""
     ones = np.ones(len(labels))
     examples = Examples(features, np.arange(len(labels) + 1), labels * ones, ones, weights * ones)
-    return fit(examples, np.random.default_rng(0), epochs=EPOCHS)
+    return fit(examples, np.random.default_rng(seed), epochs=EPOCHS)
 
 
 def train_speller():
@@ -159,22 +161,28 @@ def list_sets(rows, others, draw):
         )
 
 
-def other_given_names(words):
+def other_given_names(words, draw):
     """For each given name, the likest others that many people have and that never stand for it."""
     learnt = learnt_words()
     seen = set(zip(*learnt.variants[:2], strict=True))
     columns = zip(learnt.words, learnt.columns["rarity"], learnt.columns["in_people"], strict=True)
-    common = [word for word, rarity, share in columns if rarity < 135 and share > 220]
-    known, found = set(common), {}
-    for word in filter(known.__contains__, map(str.lower, words)):
-        near = process.extract(word, common, scorer=Levenshtein.distance, score_cutoff=1, limit=6)
-        others = [x for x, _, _ in near if x != word and tuple(sorted((x, word))) not in seen]
+    rarities = {word: rarity for word, rarity, share in columns if rarity < 135 and share > 220}
+    common, found = [word for word, rarity in rarities.items() if rarity < COMMON_NAME], {}
+
+    def near(word, among, most):
+        close = process.extract(
+            word, among, scorer=Levenshtein.distance, score_cutoff=most, limit=6
+        )
+        return [x for x, _, _ in close if x != word and tuple(sorted((x, word))) not in seen]
+
+    for word in filter(rarities.__contains__, map(str.lower, words)):
         # Spellings of one name differ inside it, and names of the two sexes at the end.
-        found[word.title()] = [
-            x.title()
-            for x in others
-            if "a" in (x[-1], word[-1]) and x[-1] != word[-1] and "h" not in (x[-1], word[-1])
-        ]
+        ends = ((x, {x[-1], word[-1]}) for x in near(word, list(rarities), 1))
+        others = [x for x, last in ends if "a" in last and len(last) > 1 and "h" not in last] * 3
+        # Two common spellings of one name would have been seen for each other.
+        if rarities[word] < COMMON_NAME:
+            others += [x for x in near(word, common, len(word) // 2) if draw.random() < NEAR_SHARE]
+        found[word.title()] = [each.title() for each in others]
     return found
 
 
@@ -194,7 +202,7 @@ def edited_names(names, kinds, draw):
     for at, role, start, end in spans:
         pools[role, kinds[at] == PERSON].add(names[at][start:end].title())
     pools = {role: sorted(words) for role, words in pools.items()}
-    neighbours = other_given_names(pools[GIVEN, True])
+    neighbours = other_given_names(pools[GIVEN, True], draw)
     for at, role, start, end in spans:
         name, is_person = names[at], kinds[at] == PERSON
         word, pool = name[start:end].title(), pools[role, is_person]
@@ -264,9 +272,10 @@ def train_names(speller, sets):
         columns = np.full((2, is_open.sum()), [[weight], [is_news]])
         parts.append((features[is_open], labels[is_open], *columns))
     features, labels, weights, is_news = map(np.concatenate, zip(*parts, strict=True))
-    hidden, output = logistic(features, labels, weights)
-    network = Network(hidden[:-1].copy(), output)
-    is_promising = forward(network, features[:, :-1].copy()) > np.log(PROMISING_ODDS)
+    teachers = [logistic(features, labels, weights, seed) for seed in range(TEACHERS)]
+    features = features[:, :-1].copy()
+    network = distil([Network(hidden[:-1].copy(), output) for hidden, output in teachers], features)
+    is_promising = forward(network, features) > np.log(PROMISING_ODDS)
     # Passing a hopeless pair costs only time, and most of a linker's time goes on the news.
     costs = np.select([is_promising, is_news > 0], SCREEN_COSTS[:2], SCREEN_COSTS[2])
     screen = logistic(features[:, : len(SCREEN_FEATURES)], is_promising, costs)

@@ -18,8 +18,8 @@ from recipes.unlinked_names import with_unlinked_names
 
 KB_SIZES = (1, 4, 16)
 # Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
-SET_WEIGHTS = {"aida": 2, "wiki": 1.1, "news": 1.3}
-SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.4, 1.5, 0.7
+SET_WEIGHTS = {"aida": 2, "wiki": 1.2, "news": 1.8}
+SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.5, 1.5, 0.7
 BORROWED_WEIGHT = 1.5
 RIVAL_PRIOR, KNOWN_PRIOR, KNOWN_LINKS = 0.15, 0.3, 30
 EPOCHS = 14

@@ -19,11 +19,10 @@ from cpsr.batch import Batch, in_batches
 from cpsr.builder.pipeline import build_kb
 from cpsr.builder.source import PageSource
 from cpsr.documents import Document, Mention
-from cpsr.evaluation.gold_entities import gold_entities
+from cpsr.evaluation.gold_entities import gold_batches, gold_entities
 from cpsr.gold.documents import read_gold
 from cpsr.kb.records import NO_ENTITY
 from cpsr.kb.titles import split_title
-from cpsr.kernels.network import Network, forward
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners, take_lists
 from cpsr.kernels.stored_network import stored_network
 from cpsr.methods.default import DEFAULT
@@ -39,8 +38,9 @@ from cpsr.training.fit import Examples, fit
 from cpsr.updates.live_kb import LiveKB
 from cpsr.updates.messages import EntityUpdate, Hide
 from cpsr.updates.row_stage import RowStage
+from recipes.distilling import TEACHERS, distil
 from recipes.learn_words import listed_names, pages, redirects
-from recipes.materials import CACHE, SETS, gold_file, wide_kb
+from recipes.materials import CACHE, SETS, data_folder, gold_file, wide_kb
 
 # How many people of one culture a user's list and her texts are drawn from. A name that one of them
 # in this many has is as likely a namesake's as not.
@@ -56,9 +56,13 @@ WRONG_TYPES = {"person": 0.01, "place": 0.0, "organisation": 0.05, "other": 0.1}
 IN_ITS_OWN_FIELD = 0.15
 # Editors link few uses of a term, but still fewer of a word that is seldom meant as one.
 UNLINKED_TERM_WEIGHT = 0.04
+# Ships, products and works are named after other things far more often than companies are.
+NAMED_AFTER = 10
+# A list seldom gives first a name that is nothing like the entity's title, as many redirects are.
+UNLIKE_ITS_TITLE = 0.05
+PARTY_WEIGHT = 0.1
 STRANGERS, WORDS, TWIN_ROWS, TWIN_WEIGHT = 20_000, 1_500, 40_000, 1.0
-TEACHERS, EPOCHS, DECAY = 6, 15, 0.15
-HOPELESS, SWAPPED_SHARE, TEMPERATURE = -6, 0.15, 2
+EPOCHS = 15
 NO_NAME = "Zzyx Qqorv"  # the title of a namesake that shares only an alias
 DEFINITION = re.compile(r" (?:is|was|are) (?:an?|the) ([^.]{10,100})")
 
@@ -321,7 +325,23 @@ def twin_examples(material, seed):
     # Two companies seldom share a name with its legal form.
     is_in_full = found.evidence["has_legal_form"][bounds[:-1]] > 0
     weight[is_in_full & (meant == NO_ENTITY)] *= NAMESAKES[-1]
-    yield found.evidence, np.diff(bounds), entities == meant[owners(bounds)], weight
+    weight[(found.evidence["is_other"][bounds[:-1]] > 0) & (meant == NO_ENTITY)] *= NAMED_AFTER
+    is_right = entities == meant[owners(bounds)]
+    weight[owners(bounds)[is_right & (found.evidence["match_score"] < 0.5)]] *= UNLIKE_ITS_TITLE
+    yield found.evidence, np.diff(bounds), is_right, weight
+
+
+def party_examples(path):
+    """Examples from the other names of OFAC's parties, half of which are not listed."""
+    kb, rows = LiveKB(path), listed_names()[0]
+    kb.add(*(EntityUpdate(x["name"], id=x["id"], type=x["type"], same_as="none") for x in rows))
+    linker, stage = Linker.open(kb), RowStage(DEFAULT, kb, 0.5)
+    for batch, gold in gold_batches(read_gold(data_folder() / "lists/train/ofac.jsonl"), kb):
+        scores = DEFAULT.score(batch, linker.resources)
+        found = stage.find_pairs(batch, scores)
+        (matches, bounds), golds = found.matches, gold[scores.groups.rows["first_mention"]]
+        is_right = kb.own.subjects[matches["row"]] == golds[owners(bounds)]
+        yield found.evidence, np.diff(bounds), is_right, np.full(len(golds), PARTY_WEIGHT)
 
 
 def all_examples(material):
@@ -335,6 +355,7 @@ def all_examples(material):
     yield from twin_examples(material, 0)
     seed = 0
     for path in (material.kb.path, alone):
+        yield from party_examples(path)
         for is_spotted in (False, False, True):
             for has_namesakes in (False, True):
                 seed += 1
@@ -354,27 +375,9 @@ def fit_teachers(parts):
         features, right = as_matrix(evidence.take(places.values)), is_right[places.values] * 1.0
         ones = np.ones(len(groups))
         teachers.append(
-            fit(Examples(features, places.bounds, right, ones, ones), random, DECAY, EPOCHS)
+            fit(Examples(features, places.bounds, right, ones, ones), random, epochs=EPOCHS)
         )
     return teachers, features
-
-
-def distil(teachers, features):
-    """One network that gives the teachers' mean log odds.
-
-    Each teacher is erratic where it has had few examples, as users' lists often are. So the network
-    also learns on rows that have taken some of their features from other rows.
-    """
-    random = np.random.default_rng(0)
-    scores = np.mean([forward(each, features) for each in teachers], axis=0)
-    own = features[(scores > HOPELESS) | (random.random(len(scores)) < 0.2)]
-    is_swapped = random.random(own.shape) < SWAPPED_SHARE
-    rows = np.vstack([own, np.where(is_swapped, random.permutation(own), own)])
-    scores = np.mean([forward(each, rows) for each in teachers], axis=0)
-    ones, shares = np.ones(len(rows)), 1 / (1 + np.exp(-scores / TEMPERATURE))
-    examples = Examples(rows, np.arange(len(rows) + 1), shares, ones, ones)
-    hidden, output = fit(examples, random, DECAY / 10, EPOCHS)
-    return Network(hidden, TEMPERATURE * output)
 
 
 def save(network):

@@ -43,6 +43,7 @@ HEAD = np.dtype(
         ("in_people", "f4"),  # how much its words are those of people's names
         ("text_rarity", "u1"),  # that of its rarest word in running text
         ("link_chance", "u1"),  # that of its most linked word
+        ("last_sound", "u1"),  # the place among `sounds` of its last word of content
         ("content", "i1"),  # how many words of content it has
         ("initials", "i1"),
         ("has_legal_form", "?"),
@@ -185,7 +186,7 @@ def _write_head(head: np.record, words: Array, letters: Array, known: Array) -> 
         head.initials += word.role == INITIAL
         if word.role <= NUMERAL:
             signature = mark_letters(signature, letters[word.at : word.at + word.length])
-            head.sounds |= sound_bit(word)
+            head.sounds, head.last_sound = head.sounds | sound_bit(word), word.sound % 64
             content, rarity = content + 1, rarity + word.rarity
             in_people += entry.in_people / 255 if entry.key else _UNKNOWN_IN_PEOPLE
             head.text_rarity = max(head.text_rarity, entry.text_rarity if entry.key else RAREST)

@@ -213,7 +213,7 @@ def describe_pair(
 ) -> int:
     """Fill in the features that `describe_heads` has left, and return VARIANT or PART.
 
-    A mention is a part if all of its words have met, and some of the listed name's have not.
+    A mention is a part if each of its words is likely one of the listed name's, which has more.
     """
     values, pair, mention, listed = features[0], features[1][0], features[2][0], features[2][1]
     values[_SCREEN_WIDTH:] = 0
@@ -229,4 +229,5 @@ def describe_pair(
     differences += mention.minor_left * listed.legal_left
     differences += mention.left_words + listed.left_words + mention.shortened + listed.shortened
     pair.is_same_content = differences == 0
-    return PART if listed.left_words > 0 and mention.left_words == 0 else VARIANT
+    has_met = mention.left_words == 0 and pair.weakest >= 0.5 and pair.feminine == 0
+    return PART if has_met and listed.left_words > 0 else VARIANT

@@ -37,6 +37,8 @@ def mention_evidence(
     rows["is_lower_case"], rows["is_acronym"] = heads["is_lower"], group_rows["case"] == ACRONYM
     is_shorter = (rows["is_one_word"] > 0) & (matches["head"]["content"] > 2)
     rows["is_initials"] = is_shorter & (matches["kind"] == VARIANT)
+    ends_alike = matches["head"]["sounds"] >> heads["last_sound"] & 1
+    rows["goes_on"] = (heads["content"] > matches["head"]["content"]) & (ends_alike == 0)
     rows["has_label"] = labels < TYPE_COUNT
     is_typed = np.maximum(labels, about["kind"]) < TYPE_COUNT
     rows["label_fit"] = is_typed * (2 * (labels == about["kind"]) - 1)

@@ -17,19 +17,21 @@ from cpsr.kb.records import (
     TOPIC_SIZE,
     Arrays,
 )
+from cpsr.kb.titles import split_title
 from cpsr.kb.topics import topic_cosine, write_topic
 from cpsr.kernels.compiler import Array, kernel
 from cpsr.kernels.ragged import Ragged, bounds_from_sizes, owners, spread
-from cpsr.names.analysis import analyse
-from cpsr.names.comparison import EXACT
+from cpsr.names.analysis import AnalysedNames, analyse
 from cpsr.names.knowledge import shipped_knowledge
 from cpsr.names.labels import TYPE_COUNT
+from cpsr.names.matcher import compare, shipped_matcher
 from cpsr.rows.model import log_count, shared_evidence
 from cpsr.rows.segment import Segment
 from cpsr.rows.store import MATCH
 
 _MOST_SENSES, _LINKS_OF_A_NAME = 8, 3
 _RELATED_SHARE, _ABOVE_CHANCE = 0.1, 5
+_LEAST_SCORE = 0.01  # so that its log odds are finite
 
 
 class TwinCandidates(NamedTuple):
@@ -68,10 +70,14 @@ def twin_candidates(
     kept, of_row = kept[is_first], of_row[is_first]
     senses, name, sizes = senses[kept], names[at[query[kept]]], np.bincount(of_row)
 
-    matches = np.zeros(len(kept), MATCH)
-    matches["score"], matches["kind"], matches["place"] = 1, EXACT, listed["place"][name]
-    matches["about"] = segment.rows[own[of_row]]
-    evidence = shared_evidence(matches, segment.name_index.names.heads[name])
+    ours, titles = segment.name_index.names, kb.titles(senses["entity"])
+    theirs = analyse([split_title(each)[0] for each in titles], shipped_knowledge())
+    matches = _title_matches(segment, own[of_row], theirs)
+    matches["place"], heads = listed["place"][name], ours.heads[name]
+    # A name that was found without its middle names is only as rare as what is left of it.
+    is_cut = form[query[kept]] == 2
+    heads[is_cut] = theirs.heads[is_cut]
+    evidence = shared_evidence(matches, heads)
     totals, profiles = np.bincount(query, links)[query[kept]], kb.arrays.profiles[senses["entity"]]
     evidence["is_twin"], evidence["kb_links"] = 1, log_count(totals)
     evidence["link_share"], evidence["namesakes"] = (
@@ -85,13 +91,10 @@ def twin_candidates(
     }.items():
         evidence[feature] = senses["sources"] & source != 0
     # A title that goes on only with a legal form, as `Apple Inc.` does, counts as bare too.
-    starts = np.flatnonzero(senses["sources"] & TITLE_START)
-    theirs = analyse(kb.titles(senses["entity"][starts]), shipped_knowledge()).heads
-    is_bare = theirs["content"] == segment.name_index.names.heads["content"][name[starts]]
-    evidence["is_bare_title"][starts[is_bare]] = 1
+    is_bare = theirs.heads["content"] == heads["content"]
+    evidence["is_bare_title"][is_bare & (senses["sources"] & TITLE_START != 0)] = 1
     evidence["is_shortened"] = (form[query[kept]] > 0) | listed["is_bare"][name]
-    has_form = segment.name_index.names.heads["has_legal_form"][name]
-    evidence["has_legal_form"] = has_form & (evidence["is_shortened"] == 0)
+    evidence["has_legal_form"] = heads["has_legal_form"] & (evidence["is_shortened"] == 0)
     evidence["is_acronym"] = senses["sources"] & AS_ACRONYM != 0
     evidence["in_links"], evidence["has_page"] = (
         log_count(profiles["in_links"]),
@@ -108,6 +111,16 @@ def twin_candidates(
             entity = int(entities.values[place])
             evidence["is_related"][place] = any(_are_related(entity, x, kb) for x in others)
     return TwinCandidates(own, entities, evidence)
+
+
+def _title_matches(segment: Segment, rows: Array, titles: AnalysedNames) -> Array:
+    """The MATCH of each of the `titles` with the first name of the row beside it."""
+    matches, names = np.zeros(len(rows), MATCH), segment.listed["row"].searchsorted(rows)
+    matches["about"], packed = segment.rows[rows], np.arange(len(rows)) << 32 | names
+    kinds = matches["about"]["kind"]
+    pairs = compare(packed, titles, segment.name_index.names, kinds, shipped_matcher())
+    matches["score"], matches["kind"] = pairs["score"].clip(_LEAST_SCORE), pairs["kind"]
+    return matches
 
 
 def type_fit(profiles: Array, kinds: Array) -> Array:

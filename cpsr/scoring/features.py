@@ -137,7 +137,7 @@ ROW_FEATURES = (
     # The links by that name to the KB's entities
     "kb_links",
     # Only for a mention
-    *("listed_words", "is_initials"),
+    *("listed_words", "is_initials", "goes_on"),
     *("is_lower_case", "is_spotted", "starts_sentence"),
     "is_inside_name",
     *("has_label", "label_fit", "labelled_person", "labelled_place"),

@@ -19,7 +19,7 @@ _CLIQUE, _FALLBACK, _COREFERENCE, _SURE = range(len(VIAS))
 # group's is spread thin, it is enough to come near the best, as the graph may yet decide the name.
 _MIN_PROBABILITY, _MIN_SHARE, _SHARE_OF_THE_BEST = 0.025, 0.04, 0.5
 _MOST_KEPT = 10
-_SURE_PROBABILITY = 0.88
+_SURE_PROBABILITY = 0.8
 
 
 class FeaturisedCandidates(NamedTuple):
