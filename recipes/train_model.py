@@ -18,11 +18,12 @@ from recipes.unlinked_names import with_unlinked_names
 
 KB_SIZES = (1, 4, 16)
 # Only AIDA marks every name, as a NER does. The others have the links that editors chose to make.
-SET_WEIGHTS = {"aida": 2, "wiki": 1.2, "news": 1.8}
-SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.5, 1.5, 0.7
+SET_WEIGHTS = {"aida": 3, "wiki": 1.2, "news": 1.8}
+SMALL_KB_WEIGHT, PLAIN_WEIGHT, OWN_PAGES_WEIGHT = 0.7, 1.5, 0.7
 BORROWED_WEIGHT = 1.5
 RIVAL_PRIOR, KNOWN_PRIOR, KNOWN_LINKS = 0.15, 0.3, 30
 EPOCHS = 14
+TEMPERATURE = 1.07  # a network is surer of its training data than it should be of new text
 
 
 def without_missing_redirects(document, kb):
@@ -99,5 +100,6 @@ def training_sets(kb_sizes=KB_SIZES, *, with_wide_kb=True):
 
 if __name__ == "__main__":
     model = train(training_sets(), seed=2, epochs=EPOCHS)
+    model.final.output[:] /= TEMPERATURE
     model.save(SHIPPED_MODEL)
     print(f"model {model.content_id}, min confidence {model.min_confidence}")

@@ -49,7 +49,7 @@ PEOPLE, MOST_NAMESAKES = 100_000, 12
 # or a surname, any other word, and several words.
 NAMESAKES = (1.2, 0.7, 0.3, 0.1)
 # A real list names far fewer of the news's entities than these do, so a near miss counts for more.
-NEAR_MISS_WEIGHT = 2.5
+NEAR_MISS_WEIGHT = 3.5
 # How often a user gives another type than the KB, which has guessed most of its own.
 WRONG_TYPES = {"person": 0.01, "place": 0.0, "organisation": 0.05, "other": 0.1}
 # A KB of a list alone is for texts in the list's own field, where fewer names are strangers'.

@@ -47,8 +47,7 @@ def pytest_runtest_makereport(item, call):
     if report.failed and call.excinfo:
         skip_if_not_installed(report, call.excinfo.value, item.path)
     # `.ci/run` always names the data; a CI that has none may skip the tests that need it.
-    is_skip = report.skipped and not hasattr(report, "wasxfail")
-    if is_skip and os.environ.get("CI") and "CPSR_DATA" not in report.longrepr[2]:
+    if report.skipped and os.environ.get("CI") and "CPSR_DATA" not in report.longrepr[2]:
         report.outcome, report.longrepr = (
             "failed",
             f"a skip is a failure in CI: {report.longrepr[2]}",

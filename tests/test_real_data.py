@@ -27,7 +27,7 @@ def test_the_default_is_accurate_calibrated_and_beats_the_baselines(sample_kb, d
     )
     assert default.micro_accuracy >= ACCURACY[name] > max(each.micro_accuracy for each in baselines)
     assert default.links.f1 > max(each.links.f1 for each in baselines)
-    assert default.calibration_error <= 0.06
+    assert default.calibration_error <= 0.05
     assert default.confident_precision >= 0.9
     assert default.exact_documents >= 0.99
 
@@ -105,4 +105,4 @@ def test_listed_names_are_matched_better_than_by_the_best_open_matcher(demo_kb, 
     matches = [result.annotations[0].matches for result in results]
     firsts = [(own[0].score, own[0].id) if own else (0, None) for own in matches]
     recall, f1 = recall_and_f1(firsts, [each.mentions[0].gold for each in documents])
-    assert (recall >= 0.63, f1 >= 0.74) == (True, True)
+    assert (recall >= 0.65, f1 >= 0.76) == (True, True)

@@ -23,7 +23,7 @@ from cpsr.training.fit import EPOCHS, Examples, fit
 
 # A few entities make up most of a corpus. Damping them teaches more about the rest.
 _FREQUENCY_DAMPING = 0.25
-_HIDDEN_SHARE = 0.05
+_HIDDEN_SHARE = 0.1
 _MIN_RIGHT_ANSWERS = 100
 
 

@@ -87,11 +87,7 @@ def test_mentions_that_are_sent(spotter, text, wanted):
         ("Visa rules changed.", []),
         ("Visa said that sales rose.", ["VISA"]),
         ("I have a Samsung Galaxy S24.", ["S24"]),
-        pytest.param(
-            "I have a Samsung Galaxy S24 Ultra.",
-            [],
-            marks=pytest.mark.xfail(strict=True, reason="one more word makes no other product"),
-        ),
+        ("I have a Samsung Galaxy S24 Ultra.", []),
         ("Gartner says IT spending is up.", ["GART"]),
         ("Gartner (IT) rose.", ["GART", "GART"]),
         ("MSFT rose.", []),

@@ -96,7 +96,6 @@ def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="ten unlikely senses are pruned to one before the graph")
 def test_training_on_own_links_learns_that_other_links_decide_a_name(tmp_path):
     build_kb([in_memory(topical_pages())], tmp_path / "kb")
     # So few pages move the model only if it is held loosely.

@@ -99,7 +99,6 @@ def test_a_kb_with_a_table_built_in_is_seen_without_its_training_pages(tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="training does not reach the network that weighs rows")
 def test_a_kb_with_a_table_built_in_trains_on_its_ids(tmp_path):
     own, kb = EntityUpdate("Zentrix Labs", id="C1"), tmp_path / "kb"
     build_kb([in_memory(demo_pages()), built_in(own)], kb)
