@@ -24,7 +24,7 @@ from cpsr.kernels.stored_network import stored_network
 from cpsr.mentions.offsets import read_spans
 from cpsr.names import matcher as matching
 from cpsr.names import spelling
-from cpsr.names.analysis import GIVEN, INITIAL, LEGAL, NUMERAL, PATRONYMIC, analyse
+from cpsr.names.analysis import GIVEN, INITIAL, LEGAL, NUMERAL, PATRONYMIC, SURNAME, analyse
 from cpsr.names.comparison import COMPARISON_FEATURES, EXACT, SCREEN_FEATURES
 from cpsr.names.knowledge import learnt_words, shipped_knowledge
 from cpsr.names.labels import ORGANISATION, PERSON, UNKNOWN, label_kind
@@ -42,7 +42,7 @@ NEAR_SHARE = 0.15
 # of passing another from the news, and of passing any other.
 PROMISING_ODDS, SCREEN_COSTS = 0.3, (10, 8, 0.3)
 UNTYPED_SHARE, OTHER_LISTS = 0.15, 2
-EDITED_ROWS, EDITED_WEIGHT = 30_000, 1.0
+EDITED_ROWS, EDITED_WEIGHT, REPORTS = 30_000, 1.0, 3
 
 
 def different_words(draw):
@@ -220,6 +220,21 @@ def edited_names(names, kinds, draw):
             yield word + father[2] + father[1] + after, at, father[1].title() == word
 
 
+def as_reported(names, kinds, draw):
+    """People's names as the news has them: no middle names, and often in other real spellings."""
+    spellings, analysed = defaultdict(list), analyse(names, shipped_knowledge())
+    for one, other in set(replacements()):
+        if Levenshtein.normalized_similarity(one, other) > 0.6:
+            spellings[one].append(other)
+            spellings[other].append(one)
+    for at, (first, end) in enumerate(pairwise(analysed.bounds)):
+        own = np.sort(analysed.words[first:end], order="place")[["role", "start", "end"]].tolist()
+        words = [names[at][a:b].lower() for role, a, b in own if role in (GIVEN, SURNAME)][:2]
+        for _ in range(REPORTS * (kinds[at] == PERSON and len(words) == 2)):
+            choices = (draw.choice([[x], sorted(spellings[x]) or [x]]) for x in words)
+            yield " ".join(map(draw.choice, choices)).title(), at
+
+
 def name_sets(draw):
     """The sets of `list_sets`, and then those of the news, of shares, of Wikipedia and of edits."""
     sets = list(list_sets(*listed_names(), draw))
@@ -228,10 +243,14 @@ def name_sets(draw):
     in_news = sorted({name for each in documents for name in read_spans(each).names})
     yield sets[0]._replace(mentions=[(name, -1) for name in in_news], weight=NEWS_WEIGHT)
 
+    # These have no weight, since a namesake is as likely. They only teach the screen.
+    for each in sets:
+        yield each._replace(mentions=list(as_reported(each.names, each.kinds, draw)), weight=0)
+
     others, names = zip(*company_names(), strict=True)
     places = {name: at for at, name in enumerate(dict.fromkeys(names))}
     mentions = [(other, places[name]) for other, name in zip(others, names, strict=True)]
-    yield NameSet(mentions, list(places), [ORGANISATION] * len(places), LIST_WEIGHT / 2)
+    yield NameSet(mentions, list(places), [ORGANISATION] * len(places), LIST_WEIGHT)
 
     # A list of Wikipedia's entities, and their redirects among those of other entities.
     types = dict(zip(titles()[0], titles()[2], strict=True))
@@ -272,7 +291,8 @@ def train_names(speller, sets):
         columns = np.full((2, is_open.sum()), [[weight], [is_news]])
         parts.append((features[is_open], labels[is_open], *columns))
     features, labels, weights, is_news = map(np.concatenate, zip(*parts, strict=True))
-    teachers = [logistic(features, labels, weights, seed) for seed in range(TEACHERS)]
+    examples = [each[weights > 0] for each in (features, labels, weights)]
+    teachers = [logistic(*examples, seed) for seed in range(TEACHERS)]
     features = features[:, :-1].copy()
     network = distil([Network(hidden[:-1].copy(), output) for hidden, output in teachers], features)
     is_promising = forward(network, features) > np.log(PROMISING_ODDS)

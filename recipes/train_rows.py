@@ -49,7 +49,7 @@ PEOPLE, MOST_NAMESAKES = 100_000, 12
 # or a surname, any other word, and several words.
 NAMESAKES = (1.2, 0.7, 0.3, 0.1)
 # A real list names far fewer of the news's entities than these do, so a near miss counts for more.
-NEAR_MISS_WEIGHT = 3.5
+NEAR_MISS_WEIGHT, NEAR_MISS_WEIGHT_ALONE = 3.5, 2.5
 # How often a user gives another type than the KB, which has guessed most of its own.
 WRONG_TYPES = {"person": 0.01, "place": 0.0, "organisation": 0.05, "other": 0.1}
 # A KB of a list alone is for texts in the list's own field, where fewer names are strangers'.
@@ -185,6 +185,13 @@ def strangers(material, draw):
     return sorted(numbers.difference(material.named))
 
 
+def with_shorter_names(material):
+    """Things whose titles are gold entities' but for the last word, as a phone's is its sequel's."""
+    named = [x.title for x in map(material.entity, material.named) if x.type != "person"]
+    found = material.kb.find([x.rpartition(" ")[0] for x in named if x.count(" ") > 1])
+    return {each.number for each in found if each}.difference(material.named)
+
+
 def as_sent(material, document, golds, draw, is_spotted):
     """A gold document as a NER would send it, or as text alone."""
     if is_spotted:
@@ -214,6 +221,7 @@ def mention_examples(material, path, seed, has_namesakes, is_spotted):
     chosen = draw.sample(material.named, len(material.named) // 3)
     share = 1 if kb.own.first_added else IN_ITS_OWN_FIELD
     unnamed = strangers(material, draw)[:: round(1 / share)]
+    unnamed = sorted(with_shorter_names(material).union(unnamed))
     rows = [material.row(number, draw, f"s{number}") for number in unnamed]
     rows += [EntityUpdate(x["name"], id=f"o{x['id']}", type=x["type"]) for x in listed_names()[0]]
     hidden, weights = [int(row.id[1:]) for row in rows if row.id[0] == "s"], {}
@@ -281,7 +289,8 @@ def mention_examples(material, path, seed, has_namesakes, is_spotted):
         else:
             is_named = np.bincount(of_pair, is_right | (matches["score"] > 0.95), len(groups)) > 0
             has_part = np.bincount(of_pair, matches["kind"] == PART, len(groups)) > 0
-            weight[~is_named] *= np.where(has_part, share**0.8, 1)[~is_named] * NEAR_MISS_WEIGHT
+            weight[~is_named] *= np.where(has_part, share**0.8, 1)[~is_named]
+            weight[~is_named] *= NEAR_MISS_WEIGHT if share == 1 else NEAR_MISS_WEIGHT_ALONE
             weight[is_named & (np.bincount(of_pair, is_right, len(groups)) == 0)] *= share**0.7
         is_passed_over = is_unlinked & is_term & is_close & (evidence["is_inside_name"] == 0)
         weight[of_pair[is_passed_over]] = UNLINKED_TERM_WEIGHT

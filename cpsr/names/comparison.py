@@ -14,6 +14,7 @@ from cpsr.names.analysis import (
     NUMERAL,
     PATRONYMIC,
     SURNAME,
+    mark_letters,
     sound_bit,
 )
 from cpsr.names.knowledge import RAREST
@@ -33,6 +34,7 @@ _SIDE_FEATURES = (
 # These need no alignment, and so can tell quickly that two names are not worth one.
 SCREEN_FEATURES = (
     *("one", "is_person", "shared_letters", "sounded_share", "rarest_sounded", "first_sounded"),
+    *("least_spelt", "unspelt_letters"),
     *(
         f"{side}_{name}"
         for name in ("letters", "letters_met", "sounds_met", "words", "in_people", "is_ordinary")
@@ -173,11 +175,11 @@ def _describe_meetings(
 
 @inline_kernel
 def describe_heads(
-    heads: tuple[np.record, np.record], words: Array, kind: int, features: Features
+    heads: tuple[np.record, np.record], words: Array, letters: Array, kind: int, features: Features
 ) -> None:
     """Fill in the SCREEN_FEATURES of a mention, which has `words` [word], and a listed name.
 
-    `kind` is the listed name's type.
+    `letters` are those of the mentions, and `kind` is the listed name's type.
     """
     (one, other), row = heads, features[1][0]
     row.one, row.is_person = 1, kind == PERSON or (kind == UNKNOWN and other.in_people > 0.5)
@@ -194,8 +196,14 @@ def describe_heads(
     row.mention_words, row.listed_words = min(one.content, 8) / 4, min(other.content, 8) / 4
     row.mention_in_people, row.listed_in_people = one.in_people, other.in_people
     row.mention_is_ordinary, row.listed_is_ordinary = one.is_ordinary, other.is_ordinary
-    total = rarest = 0
+    total = rarest = row.unspelt_letters = 0
+    row.least_spelt = 1
     for word in words:
+        if word.role <= NUMERAL and not other.sounds & sound_bit(word):
+            marks = mark_letters(np.uint64(0), letters[word.at : word.at + word.length])
+            missing = count_bits(marks & ~other.signature)
+            row.least_spelt = min(row.least_spelt, 1 - missing / count_bits(marks))
+            row.unspelt_letters = min(row.unspelt_letters + missing / 8, 2)
         rarity = word.rarity * ((word.role <= NUMERAL) & (other.sounds & sound_bit(word) != 0))
         total, rarest = total + rarity, max(rarest, rarity)
     row.sounded_share, row.rarest_sounded = total / max(RAREST * one.rarity, 1), rarest / RAREST

@@ -25,6 +25,7 @@ LETTER, IS_UPPER, FOLDED = range(3)
 _LONGEST_FOLD = 4
 _TABLE_ROWS = 0x20000
 _IGNORED = 0
+_INVISIBLE = (0xAD, 0x200B, 0x200E, 0x200F, 0xFEFF)
 
 _ACCENTS = [(0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x65F), (0xFE00, 0xFE0F)]
 _UNDECOMPOSED = dict(
@@ -156,12 +157,16 @@ def _core_span(name: Array, table: Array) -> tuple[int, int]:
 def _spelling(name: Array, first_folded: int) -> np.uint32:
     """A hash of the exact characters of `name` [code point], but for the case of the first.
 
-    A title always has that one in upper case, so `first_folded` stands in for it.
+    A title always has that one in upper case, so `first_folded` stands in for it. What no title
+    has is left out: white space at the ends, and invisible marks.
     """
-    spelling = np.uint32(first_folded)
-    for character in name[1:]:
-        spelling = np.uint32(spelling * np.uint32(31) + character)
-    return spelling
+    spelling = trimmed = np.uint32(first_folded)
+    has_begun = False
+    for character in name:
+        if character not in _INVISIBLE and (has_begun or character > SPACE):
+            spelling = np.uint32(spelling * np.uint32(31) + character) if has_begun else spelling
+            trimmed, has_begun = spelling if character > SPACE else trimmed, True
+    return trimmed
 
 
 @kernel

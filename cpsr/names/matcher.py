@@ -47,7 +47,7 @@ NAME_PAIR = np.dtype([("mention", "i4"), ("name", "i4"), ("score", "f4"), ("kind
 
 HIGHEST_INEXACT = 0.999
 # A pair is aligned only if the screen gives it this chance of being worth it.
-_LEAST_PROMISE = 0.07
+_LEAST_PROMISE = 0.03
 _SCREEN_WIDTH = len(SCREEN_FEATURES)
 
 
@@ -129,7 +129,7 @@ def _score_pairs(
             (mentions.heads[pair.mention], listed.heads[pair.name]),
             words_of(mentions, pair.mention),
         )
-        describe_heads(heads, own, kinds[at], features)
+        describe_heads(heads, own, mentions.letters, kinds[at], features)
         words, letters = (own, words_of(listed, pair.name)), (mentions.letters, listed.letters)
         pair.score, pair.kind = (1, EXACT) if is_exact(words) else (0, VARIANT)
         if (

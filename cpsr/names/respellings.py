@@ -12,7 +12,7 @@ from cpsr.names.affixes import letters_of, listed, regions, word_lists
 from cpsr.names.routes import INFLECTED, RESPELLED, WITHOUT_END
 
 MOST_SPELLINGS = 8
-_CACHED_NAMES = 1 << 14
+_CACHED_NAMES = 1 << 12
 _SHORTEST_STEM = 3
 _MOST_INFLECTED_WORDS = 3
 

@@ -21,7 +21,7 @@ from cpsr.unknown.analysis import as_groups, listed_words
 from cpsr.unknown.tally import ClusterCounts
 
 _FAR_MORE = 3  # times as many documents
-_ONE_NAME = 0.9  # the score of a match
+_ONE_NAME = 0.8  # the score of a match
 _SHORTEST_STEM = 4
 _DEMONYMS = tomllib.loads(Path(__file__).with_name("demonyms.toml").read_text(encoding="utf-8"))
 

@@ -104,5 +104,6 @@ def test_a_word_that_mostly_names_people_refers_to_an_unknown_full_name(tmp_path
     pages = [town, *people, page("Index", "Vantry", "Edda Vantry", "Milo Vantry")]
     build_kb([in_memory(msgspec.convert(pages, list[Page]))], tmp_path / "kb")
     linker = Linker.open(tmp_path / "kb")
-    assert titles(linker.link(document("[Vantry] is quiet."))) == ["Vantry"]
-    assert titles(linker.link(document("[Bartholomew Vantry] spoke. [Vantry] left."))) == [None] * 2
+    assert titles(linker.link(document("We drove to [Vantry]."))) == ["Vantry"]
+    full, short = linker.link(document("[Bartholomew Vantry] spoke. [Vantry] left.")).annotations
+    assert (full.entity, short.entity, short.cluster) == (None, None, full.cluster)
