@@ -299,7 +299,7 @@ SUPPORT = np.dtype(
             "neighbour_topics",
             "neighbour_titles",  # that end in the same word as its own
             "neighbour_types",
-            "alike_titles",  # the likely others whose titles end in the same word, wherever they are
+            "alike_titles",  # likely others anywhere whose titles end in the same word
             "rival_probability",  # the highest local probability among its group's other nodes
             "others_topic",  # the cosine of its topic vector and the sum of theirs
             "is_sure",  # if so, the graph was not asked about it, and all the rest is 0

@@ -216,6 +216,8 @@ def edited_names(names, kinds, draw):
                 yield before + near + after, at, False
         elif role == LEGAL and draw.random() < 0.3:
             yield before.rstrip(", ") or after, at, True
+        if is_person and role == GIVEN and len(name.split()) == 2 and draw.random() < 0.1:
+            yield f"{before}{word} {other[0]}.{after}", at, True  # a list may lack a middle initial
         if role == PATRONYMIC and (father := re.fullmatch(r"(\w+)( \w{3,4} )", before)):
             yield word + father[2] + father[1] + after, at, father[1].title() == word
 

@@ -186,10 +186,10 @@ def strangers(material, draw):
 
 
 def with_shorter_names(material):
-    """Things whose titles are gold entities' but for the last word, as a phone's is its sequel's."""
+    """Things titled as gold entities are but for the last word, like a phone and its sequel."""
     named = [x.title for x in map(material.entity, material.named) if x.type != "person"]
     found = material.kb.find([x.rpartition(" ")[0] for x in named if x.count(" ") > 1])
-    return {each.number for each in found if each}.difference(material.named)
+    return {x.number for x in found if x and not material.is_term(x.number)} - {*material.named}
 
 
 def as_sent(material, document, golds, draw, is_spotted):

@@ -8,6 +8,8 @@ import pytest
 from cpsr import Linker
 from cpsr.evaluation.scores import evaluate
 from cpsr.gold.documents import read_gold
+from cpsr.updates.live_kb import LiveKB
+from cpsr.updates.messages import EntityUpdate
 from tests.helpers import oracle
 from tests.helpers.kafka import Pipeline, header, wait_until
 from tests.helpers.lists import recall_and_f1
@@ -96,6 +98,18 @@ def test_two_workers_lose_nothing_when_one_is_killed(broker, sample_kb, data, tm
     )
     assert len({header(message, "cpsr-source") for message in results}) == len(lines) == 2423
     assert dead_letters == []
+
+
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [
+        (EntityUpdate("ZEUS", id="V1", type="vessel"), "Zeus"),
+        (EntityUpdate("ALI, Muhammad Zentrik", id="P1", type="person"), "Muhammad Ali"),
+    ],
+)
+def test_a_row_does_not_take_over_its_famous_namesake(sample_kb, row, name):
+    (kb := LiveKB(sample_kb)).add(row)
+    assert Linker.open(kb).link(document(f"[{name}]")).annotations[0].entity.key == name
 
 
 def test_listed_names_are_matched_better_than_by_the_best_open_matcher(demo_kb, data):

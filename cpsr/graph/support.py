@@ -113,7 +113,7 @@ def _sum_neighbours(nodes: Nodes, kb: Arrays, support: Array) -> None:
 
 @kernel
 def _sum_alike_titles(nodes: Nodes, profiles: Array, support: Array) -> None:
-    """Set `alike_titles` in `support` [node]. A report of matches names one `team` after another."""
+    """Set `alike_titles` in `support` [node]. A sports report names one `team` after another."""
     words = np.empty(len(support), np.uint32)
     for node, entity in enumerate(nodes.entities):
         words[node] = _last_word(profiles[entity])

@@ -23,6 +23,11 @@ def normal(*names):
     return normalise(code_points(names), TABLE)
 
 
+def test_a_spelling_passes_over_padding_and_invisible_marks():
+    plain, *same, other = normal("Le Mans", " Le Mans\n", "\u200eLe M\xadans", "Le mans").spellings
+    assert [each[0] == plain[0] for each in (*same, other)] == [True, True, False]
+
+
 @pytest.mark.parametrize(
     "spellings",
     [

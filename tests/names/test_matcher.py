@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from cpsr.names import analysis
 from cpsr.names.analysis import analyse
-from cpsr.names.comparison import EXACT
+from cpsr.names.comparison import EXACT, PART, VARIANT
 from cpsr.names.knowledge import shipped_knowledge
-from cpsr.names.labels import ORGANISATION, OTHER, PERSON
+from cpsr.names.labels import ORGANISATION, OTHER, PERSON, TERM
 from cpsr.names.matcher import compare_names, match_names, shipped_matcher
 from cpsr.names.words import latin_words
 
@@ -44,6 +44,7 @@ def test_a_common_name_of_any_culture_counts_as_common(common):
         ("VORNIKOV, Dmitriy Ivanovich", PERSON, "Дмитрий Ворников", "Sergei Vornikov"),
         ("VORNIKOV, Dmitriy Ivanovich", PERSON, "D. I. Vornikov", "P. Vornikov"),
         ("ARZUMENDI VELA, Julio Cesar", PERSON, "Julio Arzumendi", "Marta Arzumendi Vela"),
+        ("Robert Quellington", PERSON, "Robert T. Quellington", "Roberta Quellington"),
         ("Robert Quellington", PERSON, "Bob Quellington", "Tom Quellington"),
         ("Yusuf Abd al-Karim Tamouzi", PERSON, "Youssef Abdulkarim Tamuzi", "Hassan Tamouzi"),
         ("OOO Quorvanit", ORGANISATION, "Quorvanit LLC", "OOO Zentrolit"),
@@ -56,6 +57,18 @@ def test_a_variant_matches_and_a_contradiction_does_not(listed, kind, same, othe
     assert compare_names(other, listed, kind).score < 0.5 < compare_names(same, listed, kind).score
     pairs, _ = match_names([same], [listed], np.array([kind]), shipped_matcher())
     assert pairs["score"].tolist() == [compare_names(same, listed, kind).score]
+
+
+def test_a_term_is_the_same_in_any_number_and_word_order():
+    assert compare_names("eyelid tumors", "Tumor of the eyelid", TERM).score > 0.99
+
+
+def test_a_name_with_a_word_that_is_likely_another_is_no_part():
+    mentions = ["Dmitry Vornikov", "Dmitriya Vornikov"]
+    pairs, _ = match_names(
+        mentions, ["VORNIKOV, Dmitriy Ivanovich"], np.array([PERSON]), shipped_matcher()
+    )
+    assert pairs["kind"].tolist() == [PART, VARIANT]
 
 
 def test_characters_that_sound_alike_differ_but_traditional_ones_do_not():

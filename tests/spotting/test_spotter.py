@@ -15,9 +15,9 @@ from cpsr.builder.sources.pages import in_memory
 from cpsr.documents import Document, Mention
 from cpsr.kernels.ragged import code_points
 from cpsr.spotting.spotter import Spotter, SpotterModel
-from recipes.spotter_training import train_spotter
 from cpsr.updates.live_kb import LiveKB
 from cpsr.updates.messages import Alias
+from recipes.spotter_training import train_spotter
 from tests.helpers.making import document, page, titles
 
 

@@ -19,6 +19,7 @@ from cpsr.training.folds import held_out_models
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet
 from cpsr.training.tuning import rehearsal, tune
+from cpsr.updates.live_kb import LiveKB
 from cpsr.updates.messages import EntityUpdate
 from tests.helpers.making import (
     built_in,
@@ -88,6 +89,14 @@ def test_the_comparison_has_the_f1_of_cpsr_eval(linker):
     expected = [100 * evaluate(each, gold.documents).links.f1 for each in linkers]
     assert [comparison.before, comparison.after] == pytest.approx(expected)
     assert comparison.margin > 0 == compare(SHIPPED, [(SHIPPED, gold)]).margin
+
+
+def test_gold_teaches_when_a_row_is_meant_and_the_model_file_keeps_that(demo_kb, tmp_path):
+    (kb := LiveKB(demo_kb)).add(EntityUpdate("John Smith", id="P1", type="person"))
+    gold, path = habit(300, "John Smith", "P1"), tmp_path / "model.json"
+    tune([as_set(kb, gold)], SHIPPED, []).save(path)
+    answers = [Linker.open(kb, model=x).link(gold[0]).annotations[0].entity for x in (None, path)]
+    assert [each and each.id for each in answers] == [None, "P1"]
 
 
 @pytest.mark.slow
