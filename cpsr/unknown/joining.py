@@ -102,6 +102,9 @@ def _matches(titles: Sequence[str], kinds: Sequence[int]) -> tuple[list[_Pair], 
     parts = pairs[is_part][["mention", "name"]].tolist()
     longer = {(full, short) for short, full in parts}
     others = pairs[~is_part & is_later][["mention", "name"]].tolist()
+    # Half of a hyphenated word may mean the opposite of the whole, so a whole word must be missing.
+    sizes = [len(title.split()) for title in titles]
+    parts = [(short, full) for short, full in parts if sizes[short] < sizes[full]]
     return [pair for pair in others if pair not in longer], parts
 
 
