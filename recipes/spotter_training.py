@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,7 +28,7 @@ _MIN_USES = 4
 # A word that is seldom in lower case is listed only if it is common, or is no name.
 _MIN_USES_OF_A_NAME = 40
 _SHORTEN, _TITLE, _LEGAL_FORM, _COMPANY = 0.4, 0.15, 0.15, 0.3
-_LOWER_CASE, _UPPER_CASE, _ABBREVIATED = 0.06, 0.02, 0.05
+_LOWER_CASE, _UPPER_CASE, _ABBREVIATED, _AMPERSAND = 0.06, 0.02, 0.05, 0.5
 _MOST_SPANS_A_TOKEN = 24
 _SURNAMES_A_SENTENCE, _CLEAR_LEAD = 8, 0.1
 _SENTENCE = re.compile(r"(?:^|(?<=\. ))([A-Z][a-z]+)( [a-z][^.\n]*\.)", re.MULTILINE)
@@ -160,8 +161,19 @@ def _is_fair(examples: tuple[Array, Array]) -> bool:
     return not is_name[:1].any() or features[0, SPOT_FEATURES.index("capital_lead")] > _CLEAR_LEAD
 
 
+def _with_ampersands(document: Document) -> Document:
+    """A copy with `&` for each `and` between two names, as in headlines and posts."""
+    gaps = [Mention(one.end, other.start) for one, other in pairwise(document.mentions)]
+    gaps = [gap for gap in gaps if (document.text or "")[gap.start : gap.end] == " and "]
+    names = [*read_spans(document).names, *[" & "] * len(gaps)]
+    changed = with_names(replace(document, mentions=[*document.mentions, *gaps]), names)
+    return replace(changed, mentions=changed.mentions[: len(document.mentions)])
+
+
 def _vary(document: Document, companies: Sequence[str], random: np.random.Generator) -> Document:
     """A copy with surnames, titles and legal forms, as news has them, or in one letter case."""
+    if random.random() < _AMPERSAND:
+        document = _with_ampersands(document)
     names, titles = read_spans(document).names, []
     for i, mention in enumerate(document.mentions):
         kind, (shorten, affix) = label_kind(mention.label), random.random(2)

@@ -291,7 +291,10 @@ def mention_examples(material, path, seed, has_namesakes, is_spotted):
             has_part = np.bincount(of_pair, matches["kind"] == PART, len(groups)) > 0
             weight[~is_named] *= np.where(has_part, share**0.8, 1)[~is_named]
             weight[~is_named] *= NEAR_MISS_WEIGHT if share == 1 else NEAR_MISS_WEIGHT_ALONE
-            weight[is_named & (np.bincount(of_pair, is_right, len(groups)) == 0)] *= share**0.7
+            # A list's own field has fewer strangers, but no fewer names that hold a listed one.
+            is_inside = (evidence["is_inside_name"] > 0) & ~is_term
+            is_whole = np.bincount(of_pair, is_right | is_inside, len(groups)) == 0
+            weight[is_named & is_whole] *= share**0.7
         is_passed_over = is_unlinked & is_term & is_close & (evidence["is_inside_name"] == 0)
         weight[of_pair[is_passed_over]] = UNLINKED_TERM_WEIGHT
         is_doubtful &= ~np.isin(of_pair, of_pair[is_passed_over])

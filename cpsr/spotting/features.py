@@ -47,7 +47,7 @@ SPOT_FEATURES = (
     *("small_words", "small_word_in_name", "has_stop", "has_sign", "has_line_end", "has_affix"),
     # The words beside it
     *("capital_before", "before_in_name", "before_is_title", "before_starts_sentence"),
-    *("linked_before", "is_attached_before"),
+    *("linked_before", "is_attached_before", "sign_before", "sign_after"),
     *("capital_after", "after_in_name", "after_is_legal_form", "after_follows_names"),
     *("linked_after", "is_attached_after", "number_after", "legal_form_ahead"),
 )
@@ -309,10 +309,11 @@ def _describe_neighbours(text: SpotText, first: int, last: int, row: np.record) 
     row.capital_before = row.before_in_name = row.before_is_title = row.before_starts_sentence = 0
     row.capital_after = row.after_in_name = row.after_is_legal_form = row.after_follows_names = 0
     row.linked_before = row.linked_after = row.number_after = row.legal_form_ahead = 0
-    row.is_attached_before = row.is_attached_after = 0
+    row.is_attached_before = row.is_attached_after = row.sign_before = row.sign_after = 0
     if first and _joins(text, first) and not traits[first].starts_line:
         use = text.uses[traits[first - 1].use]
         row.is_attached_before = text.characters[tokens[first].start - 1] != SPACE
+        row.sign_before = tokens[first].gap == PUNCTUATION
         if traits[first - 1].is_capital:
             row.capital_before, row.before_in_name = 1, use.capital_in_name
             row.before_is_title = use.is_title
@@ -322,7 +323,7 @@ def _describe_neighbours(text: SpotText, first: int, last: int, row: np.record) 
     if after < len(tokens) and _joins(text, after) and not traits[after].starts_line:
         use = text.uses[traits[after].use]
         row.is_attached_after = text.characters[tokens[last].end] != SPACE
-        row.number_after = traits[after].is_number
+        row.number_after, row.sign_after = traits[after].is_number, tokens[after].gap == PUNCTUATION
         if traits[after].is_capital:
             row.capital_after, row.after_in_name = 1, use.capital_in_name
             row.after_is_legal_form = use.is_legal_form
