@@ -1,13 +1,16 @@
 """On the Wikipedia sample and the gold sets in CPSR_DATA."""
 
 import json
+import re
 import signal
+import unicodedata
 
 import pytest
 
 from cpsr import Linker
 from cpsr.evaluation.scores import evaluate
 from cpsr.gold.documents import read_gold
+from cpsr.training.name_noise import with_names
 from cpsr.updates.live_kb import LiveKB
 from cpsr.updates.messages import EntityUpdate
 from tests.helpers import oracle
@@ -64,6 +67,18 @@ def test_the_thesis_is_exact_and_agrees_with_networkx_on_real_documents(sample_k
 )
 def test_everyday_names(sample_kb, marked, expected):
     assert titles(Linker.open(sample_kb).link(document(marked))) == expected
+
+
+def test_names_without_their_accents_keep_their_links(sample_kb, data):
+    linker, kept = Linker.open(sample_kb), []
+    for each in read_gold(data / "gold" / "dev" / "news.jsonl"):
+        names = [each.text[mention.start : mention.end] for mention in each.mentions]
+        plain = [re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", x)) for x in names]
+        before, after = (titles(linker.link(with_names(each, x))) for x in (names, plain))
+        for i, mention in enumerate(each.mentions):
+            if plain[i].isascii() and plain[i] != names[i] and before[i] == mention.gold:
+                kept.append(after[i] == mention.gold)
+    assert len(kept) > 50 and sum(kept) >= 0.9 * len(kept)
 
 
 def test_two_workers_lose_nothing_when_one_is_killed(broker, sample_kb, data, tmp_path):

@@ -59,7 +59,7 @@ def local_features(
                 prefetch(kb.entity_topics, candidate.entity)
                 prefetch(kb.profiles, candidate.entity)
             if len(own):
-                add_name_evidence(groups[g], own, kb.profiles, rows[span])
+                add_name_evidence(groups[g], text, own, kb.profiles, rows[span])
                 add_context_evidence(context, passage, groups[g].first_mention, own, kb, rows[span])
                 _compare_title_and_rival(own, kb.entity_topics, rows[span])
                 add_own_word_evidence(groups[g], upper_case, own, kb.profiles, rows[span])

@@ -13,10 +13,11 @@ from cpsr.batch import (
     ONE_TYPO,
     SIMILAR_TITLE,
     START,
+    BatchText,
 )
 from cpsr.kb import records
 from cpsr.kernels.compiler import Array, inline_kernel
-from cpsr.names.folding import ACRONYM, LOWER_CASE
+from cpsr.names.folding import ACRONYM, CAPITALISED, LOWER_CASE
 from cpsr.names.labels import ORGANISATION, OTHER, PERSON, PLACE, TYPE_COUNT
 from cpsr.names.routes import (
     INFLECTED,
@@ -29,6 +30,7 @@ from cpsr.names.routes import (
 
 _LOGS = np.log1p(np.arange(2048)).astype(np.float32)
 _BYTE = np.float32(1 / 255)
+_COMMON_NOUN = 32  # a title with this share of lower-case links, out of 255, is no proper name
 _ALIASES = records.REDIRECT | records.ALIAS | records.DISAMBIGUATION
 _TITLES = records.TITLE | records.BARE_TITLE | records.REDIRECT | records.ALIAS
 _WHOLE_READINGS = 1 << WITHOUT_AFFIX | 1 << RESPELLED | 1 << INFLECTED
@@ -41,22 +43,38 @@ def log_count(count: int) -> np.float32:
 
 
 @inline_kernel
-def _is_exact_title(group: np.record, candidate: np.record, profile: np.record) -> bool:
-    """Whether a group's name is spelt as the title. For a part of a name, folded letters decide."""
-    if group.reading and not group.spelling:
-        return bool(candidate.sources & records.TITLE)
-    return bool(profile.spelling == group.spelling)
+def _exact_title(group: np.record, text: BatchText, candidates: Array, profiles: Array) -> int:
+    """The first of `candidates` whose title is a group's name, or -1. `profiles` is [entity].
+
+    Folded letters decide for a part of a name. They also do for a proper name in plain ASCII and
+    mixed case, which may have lost its accents or punctuation, as `Sao Paulo` has.
+    """
+    mention, is_part = group.first_mention, group.reading != 0 and group.spelling == 0
+    words = text.mention_stems.bounds[mention + 1] - text.mention_stems.bounds[mention]
+    highest = 0
+    for at in range(text.mention_lengths[mention], text.mention_lengths[mention + 1]):
+        highest = max(highest, text.mention_characters[at])
+    is_plain = group.case == CAPITALISED and ord("a") <= highest <= ord("z")
+    for i, candidate in enumerate(candidates):
+        profile = profiles[candidate.entity]
+        is_alike = profile.name_words == words and profile.lower_case_share < _COMMON_NOUN
+        may_fold = candidate.sources & records.TITLE and (is_part or (is_plain and is_alike))
+        if may_fold or profile.spelling == group.spelling:
+            return i
+    return -1
 
 
 @inline_kernel
-def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows: Array) -> None:
+def add_name_evidence(
+    group: np.record, text: BatchText, candidates: Array, profiles: Array, rows: Array
+) -> None:
     """Fill the NAME_FEATURES, except `name_words`, and the type and reading features of a group.
 
     `candidates` and `rows` are [candidate], and `profiles` is [entity]. Priors and shares are taken
     over these candidates, so each sums to less than 1.
     """
     links = case_links = variant_links = in_links = most_in_links = most_links = 0
-    has_exact = False
+    exact = _exact_title(group, text, candidates, profiles)
     for candidate in candidates:
         links, most_links = links + candidate.links, max(most_links, candidate.links)
         case_links += candidate.case_links
@@ -64,7 +82,6 @@ def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows
         in_links += profiles[candidate.entity].in_links
         if candidate.links or candidate.variant_links:
             most_in_links = max(most_in_links, profiles[candidate.entity].in_links)
-        has_exact |= _is_exact_title(group, candidate, profiles[candidate.entity])
     own_case = records.AS_ACRONYM if group.case == ACRONYM else records.AS_WORD
     # One link more than was seen, so that 1 of 1 counts less than 100 of 100.
     per_link, per_case_link = np.float32(1 / (links + 1)), np.float32(1 / (case_links + 1))
@@ -83,8 +100,7 @@ def add_name_evidence(group: np.record, candidates: Array, profiles: Array, rows
         row.case_prior = candidate.case_links * per_case_link
         row.is_case_seen = candidate.sources & own_case != 0
         row.is_title = candidate.sources & records.TITLE != 0
-        row.is_exact_title = _is_exact_title(group, candidate, profile)
-        row.has_exact_title = has_exact
+        row.is_exact_title, row.has_exact_title = i == exact, exact >= 0
         row.is_bare_title = candidate.sources & records.BARE_TITLE != 0
         row.is_alias = candidate.sources & _ALIASES != 0
         any_sources = candidate.sources | candidate.variant_sources
