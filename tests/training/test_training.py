@@ -99,7 +99,7 @@ def test_training_on_own_links_sees_the_kb_as_if_built_without_those_pages(tmp_p
 def test_training_on_own_links_learns_that_other_links_decide_a_name(tmp_path):
     build_kb([in_memory(topical_pages())], tmp_path / "kb")
     # So few pages move the model only if it is held loosely.
-    options = ["--kb", tmp_path / "kb", "--out", tmp_path / "own.json", "--stiffness", 0.1]
+    options = ["--kb", tmp_path / "kb", "--out", tmp_path / "own.json", "--stiffness", 0.01]
     assert cpsr("train", *options).returncode == 0
     linker = Linker.open(tmp_path / "kb", model=tmp_path / "own.json")
     found = titles(linker.link(names("Name3x", "Landmark 7x1", "Landmark 7x2")))

@@ -138,9 +138,12 @@ def test_corrected_results_teach_a_habit(linker, demo_kb, tmp_path):
 
 @pytest.mark.slow
 def test_a_model_that_is_worse_on_another_source_is_written_only_by_force(demo_kb, tmp_path):
-    # The shipped model links a lone "Page" to Jimmy Page, as the other source does.
-    gold = write_lines(tmp_path / "gold.jsonl", habit(200, gold="Larry Page"))
-    other, out = write_lines(tmp_path / "other.jsonl", habit(20)), tmp_path / "model.json"
+    # The other source means by a lone "Page" whomever the shipped model links it to.
+    (usual,) = titles(Linker.open(demo_kb).link(habit(1)[0]))
+    (rival,) = {"Jimmy Page", "Larry Page"} - {usual}
+    gold = write_lines(tmp_path / "gold.jsonl", habit(200, gold=rival))
+    other = write_lines(tmp_path / "other.jsonl", habit(20, gold=usual))
+    out = tmp_path / "model.json"
     out.write_text("the last model")
     refused = cpsr("train", "--kb", demo_kb, "--out", out, gold, "--check", other)
     assert refused.returncode == 1 and f"worse on {other}, so".encode() in refused.stderr
