@@ -213,7 +213,9 @@ class RowStore:
             segment = layer.segment
             packed = find_pairs(keys, counts, segment.name_index, layer.is_live_name)
             if len(packed):
-                parts.append(_matches_in(segment, first, np.unique(packed), names))
+                packed.sort()  # several times as fast as np.unique, which hashes
+                packed = packed[np.diff(packed, prepend=-1) != 0]
+                parts.append(_matches_in(segment, first, packed, names))
         matches = np.concatenate([part.view(_MATCH_BYTES) for part in parts]).view(MATCH)
         is_own = matches["mention"] < len(texts)
         matches = matches.compress(is_own | (matches["score"] >= _SCORE_OF_A_READING))

@@ -52,6 +52,11 @@ def post(text, mention):
     return {"text": text[cut : mention["end"] + 60], "mentions": [span]}
 
 
+def options_of(linker):
+    overlays = (each for file in linker.options.overlay for each in ("--overlay", str(file)))
+    return ["--method", linker.method_name, *overlays]
+
+
 @contextmanager
 def library(linker):
     yield lambda documents: cpu_seconds(linker.link_messages, list(map(encode, documents)))[0]
@@ -59,7 +64,7 @@ def library(linker):
 
 @contextmanager
 def command(linker):
-    options = ["--kb", linker.kb.path, "--method", linker.method_name]
+    options = ["--kb", linker.kb.path, *options_of(linker)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pipesize": 1 << 20}
 
     def send(content):
@@ -85,7 +90,7 @@ def kafka(linker, broker, folder):
 
     pipeline = Pipeline(broker, linker.kb.path, folder)
     try:
-        worker = pipeline.start_worker("--method", linker.method_name, CPSR_SESSION_TIMEOUT="")
+        worker = pipeline.start_worker(*options_of(linker), CPSR_SESSION_TIMEOUT="")
         worker.wait_until_ready()
         yield measure(JSON), measure(MSGPACK)
     finally:
@@ -109,7 +114,7 @@ def http(linker):
         asyncio.run(post_all(map(encode, documents)))
         return process_cpu_seconds(server.process.pid) - before
 
-    with Server(linker.kb.path, "--method", linker.method_name) as server:
+    with Server(linker.kb.path, *options_of(linker)) as server:
         yield measure
 
 
@@ -126,7 +131,8 @@ def spacy_component(linker):
 
     nlp = spacy.blank("en")
     nlp.max_length = 10**8
-    pipe = nlp.add_pipe("cpsr", config={"kb": str(linker.kb.path), "method": linker.method_name})
+    config = {"method": linker.method_name, "overlay": list(map(str, linker.options.overlay))}
+    pipe = nlp.add_pipe("cpsr", config={"kb": str(linker.kb.path), **config})
     yield lambda documents: cpu_seconds(list, pipe.pipe(list(map(as_doc, documents))))[0]
 
 
@@ -154,6 +160,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=["all"], metavar="METHOD")
     parser.add_argument("--large", action="store_true", help="with the generated KB and news")
+    parser.add_argument("--overlay", action="append", default=[], metavar="FILE")
     parser.add_argument("--rounds", type=int, choices=(1, 2, 3), default=1)
     given = parser.parse_args()
     kb = large.large_kb() if given.large else wide_kb().path
@@ -162,12 +169,13 @@ if __name__ == "__main__":
     else:
         lines, other = messages("wiki", ["dev", "train"]), messages("news", ["train"])[:ARTICLES]
     rounds = [workloads(lines[n * ARTICLES :][:ARTICLES]) for n in range(given.rounds)]
+    linking = Linking(kb, overlay=given.overlay)
     with TemporaryDirectory() as scratch:
         broker = Broker(Path(scratch))
         try:
             rows = [
                 row
-                for linker in open_each(given.methods, Linking(kb)).values()
+                for linker in open_each(given.methods, linking).values()
                 for row in rows_for(linker, workloads(other), rounds, broker, Path(scratch))
             ]
         finally:

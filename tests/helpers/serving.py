@@ -10,8 +10,10 @@ class Server:
     def __init__(self, kb, *options):
         command = [sys.executable, "-m", "cpsr", "serve", "--kb", kb, "--port", "0", *options]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        greeting = self.process.stderr.readline()
-        assert "serving on" in greeting, greeting + self.process.stderr.read()
+        said = []
+        while (greeting := self.process.stderr.readline()) and "serving on" not in greeting:
+            said.append(greeting)
+        assert greeting, "".join(said)
         self.url = greeting.split()[-1]
         self.client = httpx.Client(base_url=self.url, trust_env=False, timeout=300)
 
