@@ -21,8 +21,10 @@ from cpsr.training.name_noise import pick, with_names
 
 AMONG, KNOWN = 400_000, 15_000  # of the most linked entities
 TOWNS, NAMESAKES, WRONG_REGIONS = 700, 900, 500
-FIRST_NAMES, FEWEST_BEARERS, TOWNS_AS_NAMES = 1_300, 6, 300
+FIRST_NAMES, FEWEST_BEARERS, TOWNS_AS_NAMES, SUBJECTS = 2_000, 6, 900, 1_500
 KNOWN_LINKS, CLEAR_TYPE = 5, 180
+LABELLED = 0.25
+SENTENCE_START, WORD_AFTER = re.compile(r"(?:^|[.:] |\n)$"), re.compile(" [a-z]")
 ROLE = re.compile(r"\b(?:[A-Z][A-Za-z.]+ ){1,4}$")
 
 
@@ -116,37 +118,84 @@ def datelines(documents, phrases, random):
     return made
 
 
-def first_names(entities, documents, kb, random):
-    """Excerpts in which a person's name has given way to a lone first name, which is a NIL.
-
-    The names are those that many of the KB's people bear, and that are links to something too.
-    Others are places, after which people are named. Of those that are no place, half have no label.
-    """
-    people = (each.title.split() for each in entities if each.type == "person")
-    bearers = Counter(words[0] for words in people if len(words) == 2 and words[0].isalpha())
-    names, places = [], set()
-    for name, count in bearers.items():
-        if count >= FEWEST_BEARERS and name.lower() not in listed("titles"):
-            senses = senses_of(name, kb)[:1]
-            is_known = senses["links"].sum() >= KNOWN_LINKS
-            names += [name] * (len(senses) + 7 * is_known)
-            if is_known and not is_of_type(senses[0]["entity"], PERSON, kb):
-                places.add(name)
-    towns = {each.title.partition(", ")[0] for each in entities[:KNOWN] if each.type == "place"}
-    towns = some(sorted(filter(str.isalpha, towns)), TOWNS_AS_NAMES, random)
-    names, places = some(names, FIRST_NAMES, random) + towns, places.union(towns)
-    spots = [
+def mentions_of(kind, documents):
+    """Each mention in a text whose label is of this kind, as its document and its place there."""
+    return [
         (document, i)
         for document in documents
         for i, mention in enumerate(document.mentions)
-        if document.text and label_kind(mention.label) == PERSON
+        if document.text and label_kind(mention.label) == kind
     ]
+
+
+def in_place_of(spots, names, random):
+    """An excerpt for each name, with its label and gold title, around one of the `spots`."""
     made = []
-    for name, (document, i) in zip(names, some(spots, len(names), random), strict=True):
+    pairs = zip(names, some(spots, len(names), random), strict=True)
+    for (name, label, gold), (document, i) in pairs:
         one = with_names(excerpt(document, i, 1, int(random.integers(15, 50))), [name])
-        label = "PER" if name in places or random.random() < 0.5 else None
-        made.append(replace(one, mentions=[replace(one.mentions[0], label=label, gold=None)]))
+        made.append(replace(one, mentions=[replace(one.mentions[0], label=label, gold=gold)]))
     return made
+
+
+def given_names(entities):
+    """The first names that many of the people among some entities bear."""
+    people = (each.title.split() for each in entities if each.type == "person")
+    bearers = Counter(words[0] for words in people if len(words) == 2 and words[0].isalpha())
+    common = (name for name, count in bearers.items() if count >= FEWEST_BEARERS)
+    return [name for name in common if name.lower() not in listed("titles")]
+
+
+def first_names(entities, documents, kb, random):
+    """Excerpts in which a person's name has given way to a lone first name, which is a NIL.
+
+    The names are links to something too, and often to something well known. Half have no label.
+    """
+    names = []
+    for name in given_names(entities):
+        senses = senses_of(name, kb)[:1]
+        names += [name] * (len(senses) + 7 * (senses["links"].sum() >= KNOWN_LINKS))
+    names = [(x, pick(["PER", None], random), None) for x in some(names, FIRST_NAMES, random)]
+    return in_place_of(mentions_of(PERSON, documents), names, random)
+
+
+def towns_as_names(documents, kb, random):
+    """Excerpts in which a person is named after a town, and is a NIL.
+
+    Only the label says so, and so these must never be varied.
+    """
+    towns = {x.title.partition(", ")[0] for x in kb.most_linked(KNOWN) if x.type == "place"}
+    towns = some(sorted(filter(str.isalpha, towns)), TOWNS_AS_NAMES, random)
+    return in_place_of(mentions_of(PERSON, documents), [(x, "PER", None) for x in towns], random)
+
+
+def subjects(entities, documents, kb, random):
+    """Excerpts in which a place or an organisation that starts a sentence has given way to another.
+
+    In the gold sets only great powers act, as in `China said`. After any other name, such words
+    would seem to tell of a person.
+    """
+    labels = {PLACE: "LOC", ORGANISATION: "ORG"}
+    spots = [
+        (document, i)
+        for kind in labels
+        for document, i in mentions_of(kind, documents)
+        if SENTENCE_START.search(document.text, 0, document.mentions[i].start)
+        and WORD_AFTER.match(document.text, document.mentions[i].end)
+    ]
+    names, of_people = [], set(given_names(entities))
+    for kind, label in labels.items():
+        titles = [
+            entity.title
+            for number, entity in enumerate(entities[:KNOWN])
+            if entity.title.replace(" ", "").isalpha()
+            and entity.title not in of_people
+            and is_of_type(number, kind, kb)
+            and number in senses_of(entity.title, kb)[:1]["entity"]
+        ]
+        chosen = some(titles, SUBJECTS, random)
+        names += [(x, label if random.random() < LABELLED else None, x) for x in chosen]
+    return in_place_of(spots, names, random)
 
 
 def last_words(entities, documents, phrases, kb, random):
@@ -202,6 +251,7 @@ def own_word_documents(sets, phrases, kb, random):
         *towns_with_regions(entities, phrases, kb, random),
         *datelines(sets["aida"] * 2, phrases, random),
         *first_names(entities, documents, kb, random),
+        *subjects(entities, documents, kb, random),
         *with_roles(documents),
         *last_words(entities, documents, phrases, kb, random),
     ]

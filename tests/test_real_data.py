@@ -69,6 +69,16 @@ def test_everyday_names(sample_kb, marked, expected):
     assert titles(Linker.open(sample_kb).link(document(marked))) == expected
 
 
+@pytest.mark.parametrize("words", ["[{}] said that it would reply.", "[{}] won the vote."])
+def test_a_place_that_acts_is_not_taken_for_a_person(sample_kb, words):
+    linker = Linker.open(sample_kb)
+    places = [x.title for x in linker.kb.most_linked(4000) if x.type == "place"]
+    places = [title for title in places if title.isalpha()]
+    results = linker.link_many(document(words.format(title)) for title in places)
+    right = [titles(result) == [title] for result, title in zip(results, places, strict=True)]
+    assert len(right) > 200 and sum(right) >= 0.9 * len(right)
+
+
 def test_names_without_their_accents_keep_their_links(sample_kb, data):
     linker, kept = Linker.open(sample_kb), []
     for each in read_gold(data / "gold" / "dev" / "news.jsonl"):
