@@ -11,6 +11,7 @@ from cpsr.names.folding import ACRONYM, normalise
 from cpsr.scoring.model import SHIPPED_MODEL
 from cpsr.training.own_links import own_links_training_set
 from cpsr.training.train import TrainingSet, train
+from recipes.aliases import with_aliases
 from recipes.materials import SETS, gold_kb, labelled_gold, ner_documents, sample_kb, wide_kb
 from recipes.own_words import own_word_documents, towns_as_names
 from recipes.plain_sentences import in_borrowed_words, in_plain_sentences, plain_phrases
@@ -75,6 +76,7 @@ def wide_sets(wide, sets):
         *(TrainingSet(wide, sets[name], SET_WEIGHTS[name]) for name in SETS),
         TrainingSet(wide, plain, PLAIN_WEIGHT, variations=2),
         TrainingSet(wide, towns_as_names(documents, wide, random), PLAIN_WEIGHT, variations=0),
+        TrainingSet(*with_aliases(documents, wide, random), PLAIN_WEIGHT, variations=1),
         TrainingSet(own.kb, pages, OWN_PAGES_WEIGHT, variations=1),
     ]
 
@@ -100,7 +102,7 @@ def training_sets(kb_sizes=KB_SIZES, *, with_wide_kb=True):
 
 
 if __name__ == "__main__":
-    model = train(training_sets(), seed=5, epochs=EPOCHS)
+    model = train(training_sets(), seed=6, epochs=EPOCHS)
     model.final.output[:] /= TEMPERATURE
     model.save(SHIPPED_MODEL)
     print(f"model {model.content_id}, min confidence {model.min_confidence}")

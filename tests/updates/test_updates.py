@@ -150,6 +150,13 @@ def test_one_of_the_users_own_entities_is_not_its_namesake(kb):
     assert (stored.id, own.id, kb.counts().added_entities) == (None, "7", 1)
 
 
+@pytest.mark.parametrize("entity", ["Zentrix Labs", "Larry Page", "Venus"])
+@pytest.mark.parametrize("marked", ["[Zed] said so.", "We flew to [Zed].", "[Zed|ORG] grew."])
+def test_an_alias_wins_whatever_the_words_beside_it(kb, entity, marked):
+    kb.add(ZENTRIX, Alias("Zed", entity))
+    assert linked(kb, marked) == [entity]
+
+
 def test_an_id_wins_over_a_title(kb):
     kb.add(Alias("Zed", "Venus"), EntityUpdate("Quorvane", id="Venus"))
     assert (linked(kb, "[Zed]"), kb.find(["Venus"])[0].title) == (["Quorvane"], "Quorvane")
