@@ -46,6 +46,20 @@ def test_a_batch_is_bounded_by_its_decompressed_bytes(pipeline, tmp_path):
     assert found == [giant["source"], "too_large", "true"]
 
 
+def test_a_worker_stops_though_a_task_has_lost_its_cancellation(pipeline):
+    deaf = altered(
+        "import asyncio, contextlib",
+        "from cpsr_workers.loop.group_member import GroupMember",
+        "real, own = GroupMember.watch, link",
+        "async def watch(member):",
+        "    with contextlib.suppress(asyncio.CancelledError):",
+        "        await real(member)",
+        "    await real(member)",
+        "GroupMember.watch = watch",
+    )
+    assert pipeline.start_worker(program=deaf).wait_until_ready().stop() == 0
+
+
 def test_a_batch_is_bounded_by_its_work(pipeline, tmp_path):
     pipeline.create(pipeline.input, 1)
     for number in range(28):

@@ -32,7 +32,7 @@ from cpsr_workers.loop.update_feed import UpdateFeed
 # A batch has as many records as the one before would have linked in this time, within these limits.
 _BATCH_SECONDS = 0.25
 _FIRST_RECORDS, _MOST_RECORDS = 8, 500
-_RELEASE_SECONDS = 5
+_RELEASE_SECONDS, _CANCEL_SECONDS = 5, 5
 
 
 class BatchLoop(Service):
@@ -56,6 +56,7 @@ class BatchLoop(Service):
         self.metrics = WorkerMetrics(linker, self.health)
         self._queue: UncommittedBatches | None = None
         self._feed: UpdateFeed | None = None
+        self._parts: list[asyncio.Task[None]] = []  # the tasks that the loop's own has started
         # Batches and updates take turns on one thread, so the KB never changes within a batch.
         # It is not the event loop's, which keeps the heartbeats and the health checks going.
         self._linking_thread = ThreadPoolExecutor(1)
@@ -73,7 +74,10 @@ class BatchLoop(Service):
             drained.cancel()
         if not self.health.failure:
             self._task.cancel()
-        await asyncio.wait([self._task])
+        # Python 3.11's `wait_for` loses a cancellation that comes together with its result.
+        while not (await asyncio.wait([self._task], timeout=_CANCEL_SECONDS))[0]:
+            for part in self._parts:
+                part.cancel()
 
     async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
         """Run one of the worker's tasks. If it fails, so does the worker."""
@@ -93,7 +97,10 @@ class BatchLoop(Service):
 
     async def _run(self) -> None:
         async with AsyncExitStack() as clients, asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._guard(self._start_tasks(clients, tasks)))
+            self._start(tasks, self._start_tasks(clients, tasks))
+
+    def _start(self, tasks: asyncio.TaskGroup, work: Coroutine[Any, Any, None]) -> None:
+        self._parts.append(tasks.create_task(self._guard(work)))
 
     async def _start_tasks(self, clients: AsyncExitStack, tasks: asyncio.TaskGroup) -> None:
         settings, health, metrics = self._settings, self.health, self.metrics
@@ -105,7 +112,7 @@ class BatchLoop(Service):
         if isinstance(kb := self._linker.kb, LiveKB):
             topic, thread = settings.updates_topic, self._linking_thread
             self._feed = UpdateFeed(cluster, topic, kb, thread, health, metrics)
-            tasks.create_task(self._guard(self._feed.follow()))
+            self._start(tasks, self._feed.follow())
         else:
             health.has_updates.set()
         # Joining any sooner would take partitions from workers that can link.
@@ -113,7 +120,7 @@ class BatchLoop(Service):
         member = GroupMember(cluster, settings, queue.is_empty, health, metrics)
         await member.join(clients)
         for work in (member.watch(), self._link(member, queue), self._deliver(member, delivery)):
-            tasks.create_task(self._guard(work))
+            self._start(tasks, work)
         while True:
             await asyncio.sleep(_RELEASE_SECONDS)
             release_memory()
